@@ -1,0 +1,3 @@
+from polyprep.cli.main import main
+
+main()

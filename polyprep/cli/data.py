@@ -1,0 +1,155 @@
+"""The commands that make and check datasets."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+import polyprep
+from polyprep.cli.options import PATH, example, flags, given, json_flag, set_flag
+from polyprep.cli.output import print_json, print_table
+from polyprep.cli.summaries import print_folder, triple
+from polyprep.curate.settings import FilterSettings, NegativeSettings
+from polyprep.exports.settings import ExportSettings
+from polyprep.images.settings import StatsSettings
+from polyprep.store.errors import PolyprepError
+from polyprep.workflows.settings import BuildSettings, ConvertCommand, NormalizeCommand, VerifySettings
+
+raw_argument = click.argument("raw", type=PATH)
+dataset_argument = click.argument("dataset", type=PATH)
+path_argument = click.argument("path", type=PATH)
+FAULTS_SHOWN = 50
+
+
+@click.command(epilog=example("build polyvore.tar.gz data/maryland --images polyvore-images.tar.gz"))
+@raw_argument
+@dataset_argument
+@flags(BuildSettings)
+def build(raw: Path, dataset: Path, **settings: Any) -> None:
+    """Make a dataset and its export from a raw dump.
+
+    Runs convert, filter, stats, normalize (given --reference), negatives and export. RAW is a folder, tar or zip.
+    """
+    polyprep.build(raw, dataset, **given(settings))
+    print_folder(dataset, as_changed=True)
+
+
+@click.command(epilog=example("run pipelines/default.yaml --set raw=downloads/polyvore"))
+@click.argument("recipe", type=PATH)
+@set_flag
+def run(recipe: Path, overrides: dict[str, Any]) -> None:
+    """Build the dataset that a recipe describes."""
+    print_folder(polyprep.run(recipe, **overrides).path, as_changed=True)
+
+
+@click.command(epilog=example("convert downloads/polyvore data/maryland --no-images"))
+@raw_argument
+@dataset_argument
+@flags(ConvertCommand)
+def convert(raw: Path, dataset: Path, **settings: Any) -> None:
+    """Convert a raw dump to Parquet, losing nothing."""
+    polyprep.convert(raw, dataset, **given(settings))
+    print_folder(dataset, as_changed=True)
+
+
+@click.command("filter", epilog=example("filter data/maryland --keep fashion+beauty --min-items 3"))
+@dataset_argument
+@flags(FilterSettings)
+def filter_(dataset: Path, **settings: Any) -> None:
+    """Choose the outfits and items to keep."""
+    polyprep.filter(dataset, **given(settings))
+    print_folder(dataset)
+
+
+@click.command(epilog=example("stats polyvore_outfits/images --json > reference.json"))
+@path_argument
+@flags(StatsSettings)
+@json_flag
+def stats(path: Path, as_json: bool, **settings: Any) -> None:
+    """Measure the RGB mean and deviation of a dataset or folder."""
+    found = polyprep.stats(path, **given(settings))
+    if as_json:
+        print_json(vars(found))
+    else:
+        click.echo(f"images  {found.images:,}\npixels  {found.pixels:,}")
+        click.echo(f"mean    {triple(found.mean)}\nstd     {triple(found.std)}")
+
+
+@click.command(epilog=example("normalize data/maryland --reference reference.json --write data/matched"))
+@dataset_argument
+@flags(NormalizeCommand)
+def normalize(dataset: Path, **settings: Any) -> None:
+    """Bring a dataset's pixels in line with a reference."""
+    polyprep.normalize(dataset, **given(settings))
+    print_folder(dataset)
+
+
+@click.command(epilog=example("negatives data/maryland --strategy k-star-star -k 3"))
+@dataset_argument
+@flags(NegativeSettings)
+def negatives(dataset: Path, **settings: Any) -> None:
+    """Draw a set of negative outfits and questions."""
+    polyprep.negatives(dataset, **given(settings))
+    print_folder(dataset)
+
+
+@click.command(epilog=example("export data/maryland data/export --negatives k3-star-star"))
+@dataset_argument
+@click.argument("dest", type=PATH)
+@flags(ExportSettings)
+def export(dataset: Path, dest: Path, **settings: Any) -> None:
+    """Write the OutfitTransformer JSON and images."""
+    click.echo(f"Export: {polyprep.export(dataset, dest, **given(settings))}")
+
+
+@click.command(epilog=example("info data/maryland"))
+@path_argument
+@json_flag
+def info(path: Path, as_json: bool) -> None:
+    """Describe a dataset, export, run or sweep."""
+    if as_json:
+        print_json(polyprep.info(path))
+    else:
+        print_folder(path)
+
+
+@click.command(epilog=example("verify data/maryland", "verify polyvore.tar.gz --manifest data_manifest.yaml"))
+@path_argument
+@flags(VerifySettings)
+def verify(path: Path, **settings: Any) -> None:
+    """Check a polyprep folder or a raw download for damage."""
+    verdict = polyprep.verify(path, **given(settings))
+    for fault in verdict.faults[:FAULTS_SHOWN]:
+        click.echo(fault)
+    if verdict.faults:
+        raise PolyprepError(f"{path}: failed the check; faults: {len(verdict.faults):,}")
+    click.echo(f"{path}: no fault in {verdict.files:,} files")
+
+
+@click.command(epilog=example("audit data/maryland"))
+@dataset_argument
+@json_flag
+def audit(dataset: Path, as_json: bool) -> None:
+    """Find overlap between splits, and shortcuts to the label."""
+    found = polyprep.audit(dataset)
+    if as_json:
+        print_json(found)
+        return
+
+    def shared(pair: dict[str, Any], kind: str) -> str:
+        return (
+            "unknown" if pair[kind] is None else f"{pair[kind]:,} ({pair[f'{kind}_share']:.1%} of {pair['splits'][1]})"
+        )
+
+    print_table(
+        ["splits", "shared products", "identical images"],
+        [[" and ".join(pair["splits"]), shared(pair, "products"), shared(pair, "images")] for pair in found["overlap"]],
+    )
+    click.echo("AUC of each cue alone (0.5 means that it tells nothing):")
+    header = ["examples", "split", "rows", "size", "categories", "frequency"]
+    print_table(header, [[row[name] for name in header] for row in found["shortcuts"]])
+    for row in found["unresolved_benchmarks"]:
+        click.echo(f"The original {row['split']} benchmark is left out: only {row['resolved']:.1%} of it resolves.")
+
+
+COMMANDS = [build, run, convert, filter_, stats, normalize, negatives, export, info, verify, audit]

@@ -1,0 +1,86 @@
+"""Flags made from settings classes, so that a flag means the same in every command."""
+
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from types import NoneType
+from typing import Any, Literal, TypeVar, get_args, get_origin
+
+import click
+import yaml
+from pydantic.fields import FieldInfo
+
+from polyprep.store.settings import Settings
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+PATH = click.Path(path_type=Path, readable=False)
+json_flag = click.option("--json", "as_json", is_flag=True, help="Print one JSON value and nothing else.")
+
+
+def _kinds(annotation: Any) -> Iterator[Any]:
+    """The plain types and literal values in an annotation."""
+    parts = get_args(annotation)
+    if get_origin(annotation) is Literal:
+        yield from parts
+    elif parts:
+        yield from (kind for part in parts for kind in _kinds(part))
+    elif annotation not in (NoneType, ...):
+        yield annotation
+
+
+def _lower(_context: click.Context, _option: click.Parameter, value: Any) -> Any:
+    return tuple(word.lower() for word in value) if isinstance(value, tuple) else value and value.lower()
+
+
+def _option(name: str, field: FieldInfo) -> Callable[[Command], Command]:
+    flag, kinds = name.replace("_", "-"), list(_kinds(field.annotation))
+    details: dict[str, Any] = {"help": field.description, "multiple": get_origin(field.annotation) is tuple}
+    if kinds == [bool]:
+        flag = f"no-{flag}" if field.default else flag
+        return click.option(f"--{flag}", name, flag_value=not field.default, default=field.default, **details)
+    if isinstance(kinds[0], str):  # the settings class checks the choice, for flags and recipes alike
+        details |= {"metavar": f"[{'|'.join(kinds)}]", "callback": _lower}
+    else:
+        details["type"] = PATH if kinds[0] is Path else kinds[0]
+    if field.is_required():
+        details["required"] = True
+    elif field.default not in (None, ()):
+        details |= {"default": field.default, "show_default": True}
+    return click.option(*([f"-{flag}"] if len(flag) == 1 else []), f"--{flag}", name, **details)
+
+
+def flags(settings: type[Settings], *only: str) -> Callable[[Command], Command]:
+    def decorate(command: Command) -> Command:
+        for name in reversed(only or list(settings.model_fields)):
+            command = _option(name, settings.model_fields[name])(command)
+        return command
+
+    return decorate
+
+
+def _parse_overrides(_context: click.Context, _option: click.Parameter, pairs: tuple[str, ...]) -> dict[str, Any]:
+    overrides = {}
+    for pair in pairs:
+        key, equals, text = pair.partition("=")
+        if not equals:
+            raise click.BadParameter(f"{pair!r} is not of the form key=value")
+        try:  # anything else stays text, which the settings class converts
+            value = yaml.safe_load(text) if text.startswith(("[", "{")) or text == "null" else text
+        except yaml.YAMLError:
+            raise click.BadParameter(f"{text!r} is not a YAML list or mapping") from None
+        overrides[key.strip().replace("-", "_")] = value
+    return overrides
+
+
+set_flag = click.option(
+    "--set", "overrides", multiple=True, metavar="KEY=VALUE", callback=_parse_overrides, help="Override a recipe key."
+)
+
+
+def given(settings: dict[str, Any]) -> dict[str, Any]:
+    """Only the flags that the user typed, so that the others leave a recipe's values alone."""
+    source = click.get_current_context().get_parameter_source
+    return {name: value for name, value in settings.items() if source(name) is not click.core.ParameterSource.DEFAULT}
+
+
+def example(*lines: str) -> str:
+    return "\b\nExample:\n" + "\n".join(f"  polyprep {line}" for line in lines)

@@ -1,0 +1,1 @@
+"""Taxonomy, filter, negatives, fill-in-the-blank questions and audit."""

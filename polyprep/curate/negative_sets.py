@@ -1,0 +1,99 @@
+"""A stored negative set: labelled examples and fill-in-the-blank questions for every split."""
+
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from polyprep.curate.blanks import draw_blanks
+from polyprep.curate.pools import Catalogue
+from polyprep.curate.sampler import Negatives, Sampler
+from polyprep.curate.settings import NegativeSettings
+from polyprep.store.dataset import Dataset
+from polyprep.store.draft import Draft
+from polyprep.store.errors import SettingsError
+from polyprep.store.groups import Groups
+from polyprep.store.settings import SPLITS
+from polyprep.store.stage import Stage
+from polyprep.store.tables import shard_name, to_parquet
+
+
+class Examples(NamedTuple):
+    """Each positive followed by its negatives."""
+
+    outfits: Groups
+    labels: np.ndarray
+    sources: np.ndarray  # the kept outfit of the split that each is, or was made from
+    replaced: np.ndarray
+
+    @classmethod
+    def pair(cls, positives: Groups, negatives: Negatives) -> Self:
+        """A positive with no negative is left out: otherwise its size would give its label away."""
+        paired = np.unique(negatives.sources)
+        sources = np.concatenate([paired, negatives.sources])
+        replaced = np.concatenate([np.zeros_like(paired), negatives.replaced])
+        order = np.argsort(sources, kind="stable")
+        outfits = Groups.join(positives.take(paired), negatives.outfits).take(order)
+        return cls(outfits, (order < len(paired)).astype(np.int8), sources[order], replaced[order])
+
+    @classmethod
+    def load(cls, dataset: Dataset, name: str, split: str) -> Self:
+        dataset.negative_set(name)
+        table = dataset.table(f"negatives/{name}", ["set_id", "label", "item_rows", "replaced"], split)
+        sources = pc.index_in(table["set_id"], dataset.table("kept_outfits", ["set_id"], split)[0].combine_chunks())
+        columns = (np.array(column) for column in (table["label"], sources, table["replaced"]))
+        return cls(Groups.from_arrow(table["item_rows"]), *columns)
+
+
+def _draw_split(
+    stage: Stage, dataset: Dataset, catalogue: Catalogue, item_ids: pa.Array, split: str, settings: NegativeSettings
+) -> dict[str, Any]:
+    kept = dataset.table("kept_outfits", ["set_id", "split", "likes", "item_rows"], split)
+    positives = Groups.from_arrow(kept["item_rows"])
+    sampler = Sampler(catalogue, positives, settings.strategy, settings.k)
+    # Questions have a stream of their own, so all sets of one seed share them.
+    negative_rng, blank_rng = np.random.default_rng([settings.seed, SPLITS.index(split)]).spawn(2)
+    negatives = sampler.draw(negative_rng, settings.per_outfit)
+    examples, blanks = Examples.pair(positives, negatives), draw_blanks(sampler, blank_rng)
+
+    def write(table: str, sources: np.ndarray, labels: np.ndarray, columns: dict[str, Any]) -> None:
+        origin = {name: kept[name].take(sources) for name in ("set_id", "split", "likes")}
+        rows = pa.table(origin | {"label": labels.astype(np.int8)} | columns)
+        stage.write(shard_name(f"{table}/{settings.set_name}", split), to_parquet(rows))
+
+    def lists(prefix: str, groups: Groups) -> dict[str, Any]:
+        return {f"{prefix}_ids": groups.to_arrow(item_ids), f"{prefix}_rows": groups.to_arrow()}
+
+    replaced = {"replaced": examples.replaced.astype(np.int16)}
+    write("negatives", examples.sources, examples.labels, lists("item", examples.outfits) | replaced)
+    write(
+        "blanks", blanks.sources, blanks.labels, lists("question", blanks.questions) | lists("answer", blanks.answers)
+    )
+    return {
+        "positives": int(examples.labels.sum()),
+        "negatives": len(negatives.sources),
+        "without_negative": len(positives) - int(examples.labels.sum()),
+        "mean_replaced": round(float(negatives.replaced.mean()), 3) if len(negatives.sources) else None,
+        "questions": len(blanks.sources),
+    }
+
+
+def negatives_step(draft: Draft, settings: NegativeSettings) -> None:
+    dataset, name = Dataset(draft), settings.set_name
+    dataset.step("filter")
+    for other in dataset.negative_sets:
+        if other != name and other.lower() == name.lower():  # one folder, on most Mac and Windows disks
+            raise SettingsError(f"{draft.path}: the name {name!r} differs from the set {other!r} only in letter case")
+
+    def make(stage: Stage) -> dict[str, Any]:
+        catalogue, item_ids = Catalogue.of(dataset), dataset.table("items", ["item_id"])[0].combine_chunks()
+        return {split: _draw_split(stage, dataset, catalogue, item_ids, split, settings) for split in dataset.splits}
+
+    draft.step(
+        f"negatives/{name}",
+        make,
+        settings=settings.plain() | {"name": name},
+        needs=draft.fingerprints("filter"),
+        outputs=[f"negatives/{name}", f"blanks/{name}"],
+    )

@@ -1,0 +1,1 @@
+"""Pretrained image and text encoders, and the feature cache."""

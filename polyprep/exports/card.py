@@ -1,0 +1,138 @@
+"""The dataset card that Hugging Face `datasets` reads, and the Croissant record."""
+
+from typing import Any
+
+import pyarrow as pa
+import yaml
+
+from polyprep.store.dataset import Dataset
+from polyprep.store.draft import Draft
+from polyprep.store.stage import Stage
+from polyprep.store.tables import ITEMS, OUTFITS
+
+HUB_SPLITS = {"train": "train", "valid": "validation", "test": "test"}
+ORIGINS = {
+    "maryland": {
+        "url": "https://github.com/xthan/polyvore-dataset",
+        "license": "Labels: Apache-2.0. The photos belong to third parties.",
+        "citeAs": "Han, Wu, Jiang and Davis. Learning Fashion Compatibility with Bidirectional LSTMs. ACM MM 2017.",
+        "datePublished": "2017-01-01",
+    },
+    "polyvore-outfits": {
+        "url": "https://github.com/mvasil/fashion-compatibility",
+        "license": "For research and education only. The photos and metadata belong to third parties.",
+        "citeAs": "Vasileva, Plummer, Dusad, Rajpal, Kumar and Forsyth. "
+        "Learning Type-Aware Embeddings for Fashion Compatibility. ECCV 2018.",
+        "datePublished": "2018-01-01",
+    },
+}
+_CROISSANT_TERMS = (
+    "citeAs column extract field fileObject fileProperty fileSet format includes isLiveDataset jsonPath key md5 "
+    "parentField path recordSet references regex repeated replace samplingRate separator source subField transform "
+    "equivalentProperty"
+)
+_CONTEXT = {
+    "@language": "en",
+    "@vocab": "https://schema.org/",
+    "sc": "https://schema.org/",
+    "cr": "http://mlcommons.org/croissant/",
+    "rai": "http://mlcommons.org/croissant/RAI/",
+    "dct": "http://purl.org/dc/terms/",
+    "conformsTo": "dct:conformsTo",
+    "data": {"@id": "cr:data", "@type": "@json"},
+    "examples": {"@id": "cr:examples", "@type": "@json"},
+    "dataType": {"@id": "cr:dataType", "@type": "@vocab"},
+} | {term: f"cr:{term}" for term in _CROISSANT_TERMS.split()}
+
+
+def _configs(dataset: Dataset) -> dict[str, tuple[str, dict[str, int]]]:
+    """Each config's table, and its rows by split."""
+    configs = {"default": ("outfits", dataset.source["outfits"])}
+    if step := dataset.folder.steps.get("filter"):
+        kept = {split: counts["outfits"]["kept"] for split, counts in step.summary["splits"].items()}
+        configs["default"] = ("kept_outfits", kept)
+    configs["items"] = ("images" if dataset.has_images else "items", dataset.source["items"])
+    for name in sorted(dataset.negative_sets):
+        summary = dataset.negative_set(name).summary
+        rows = {split: counts["positives"] + counts["negatives"] for split, counts in summary.items()}
+        configs[f"negatives-{name}" if name in configs else name] = (f"negatives/{name}", rows)
+    return configs
+
+
+def _card(dataset: Dataset) -> str:
+    configs, origin = _configs(dataset), ORIGINS[dataset.source["source"]]
+    front = [
+        {
+            "config_name": name,
+            # `datasets` refuses a split with no rows.
+            "data_files": [
+                {"split": HUB_SPLITS[split], "path": f"{table}/{split}/*.parquet"} for split in rows if rows[split]
+            ],
+        }
+        for name, (table, rows) in configs.items()
+        if any(rows.values())
+    ]
+    lines = [
+        f"---\n{yaml.safe_dump({'pretty_name': 'Polyvore outfits', 'configs': front}, sort_keys=False)}---\n",
+        "# Polyvore outfits\n",
+        f"Rebuilt by polyprep from a dump in the layout of <{origin['url']}>. {origin['license']}\n",
+        f"Cite: {origin['citeAs']}\n",
+        f"| config | table | {' | '.join(dataset.splits)} |",
+        "| --- | --- |" + " ---: |" * len(dataset.splits),
+        *(f"| {name} | `{table}` | {' | '.join(map(str, rows.values()))} |" for name, (table, rows) in configs.items()),
+        "\n`default` has a row for each outfit, `items` for each item of the dump, and a negative set for each example.",
+        "`data_manifest.yaml` records the settings, counts and hashes of every step.\n",
+    ]
+    return "\n".join(lines)
+
+
+def _record_set(table: str, schema: pa.Schema) -> dict[str, Any]:
+    def data_type(kind: pa.DataType) -> str:
+        named = {pa.string(): "sc:Text", pa.bool_(): "sc:Boolean", pa.float64(): "sc:Float"}
+        return named.get(kind, "sc:Integer")
+
+    fields = [
+        {
+            "@type": "cr:Field",
+            "@id": f"{table}/{column.name}",
+            "dataType": data_type(column.type),
+            "source": {"fileSet": {"@id": f"{table}-files"}, "extract": {"column": column.name}},
+        }
+        for column in schema
+    ]
+    return {"@type": "cr:RecordSet", "@id": table, "field": fields}
+
+
+def _croissant(dataset: Dataset) -> dict[str, Any]:
+    tables = dict.fromkeys(["outfits", "items", *(table for table, _ in _configs(dataset).values())])
+    return {
+        "@context": _CONTEXT,
+        "@type": "sc:Dataset",
+        "conformsTo": "http://mlcommons.org/croissant/1.0",
+        "name": "polyvore-outfits",
+        "description": "Polyvore outfits and their items, rebuilt as Parquet by polyprep.",
+        "version": "1.0.0",
+        **ORIGINS[dataset.source["source"]],
+        "distribution": [
+            {
+                "@type": "cr:FileSet",
+                "@id": f"{table}-files",
+                "encodingFormat": "application/x-parquet",
+                "includes": f"{table}/*/*.parquet",
+            }
+            for table in tables
+        ],
+        "recordSet": [_record_set("outfits", OUTFITS), _record_set("items", ITEMS)],
+    }
+
+
+def card_step(draft: Draft) -> None:
+    dataset = Dataset(draft)
+
+    def make(stage: Stage) -> dict[str, Any]:
+        stage.write("README.md", _card(dataset).encode())
+        stage.write_json("croissant.json", _croissant(dataset), indent=2)
+        return {}
+
+    needs = draft.fingerprints("convert", "filter", *(f"negatives/{name}" for name in sorted(dataset.negative_sets)))
+    draft.step("card", make, settings={}, needs=needs, outputs=["README.md", "croissant.json"])

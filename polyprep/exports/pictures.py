@@ -1,0 +1,98 @@
+"""Writing the kept items' images out: as RGB JPEGs, or as standardised arrays."""
+
+import shutil
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from polyprep.images.decoder import decode, square
+from polyprep.images.normalization import Transform, transform_of
+from polyprep.store.dataset import Dataset, ShardPart
+from polyprep.store.draft import Draft
+from polyprep.store.errors import PolyprepError
+from polyprep.store.settings import Workers, fingerprint
+from polyprep.store.stage import Stage, Writer
+
+JPEG_QUALITY = 95
+ARRAY_SIDE = 224
+
+
+class Job(NamedTuple):
+    part: ShardPart
+    folder: str
+    item_ids: list[int]
+    unchanged: list[str | None]  # the hash of each image that can keep its bytes
+    transform: Transform | None
+
+
+def _write_jpegs(writer: Writer, job: Job) -> None:
+    for data, item_id, sha256 in zip(job.part.images(), job.item_ids, job.unchanged, strict=True):
+        name = f"{job.folder}/{item_id}.jpg"
+        if sha256:
+            writer.write(name, data, sha256)
+            continue
+        image = decode(data).image
+        image = job.transform.apply(image) if job.transform else image
+        image.save(writer.fresh_path(name), "JPEG", quality=JPEG_QUALITY)  # only saving to a file releases the GIL
+        writer.adopt(name)
+
+
+def _write_arrays(writer: Writer, job: Job) -> None:
+    assert job.transform
+    mean, std = np.array([job.transform.reference.mean, job.transform.reference.std])[..., None]
+    lookup = ((np.arange(256) / 255 - mean) / std).astype(np.float16)
+    name = f"{job.folder}/{job.part.file.path.parent.name}-{job.part.file.path.stem}"
+    pixels = np.empty((len(job.item_ids), 3, ARRAY_SIDE, ARRAY_SIDE), np.float16)
+    for planes, data in zip(pixels, job.part.images(), strict=True):
+        for plane, values, band in zip(planes, lookup, square(decode(data).image, ARRAY_SIDE).split(), strict=True):
+            values.take(np.asarray(band), out=plane, mode="clip")
+    for file, array in ((f"{name}.npy", pixels), (f"{name}.ids.npy", np.array(job.item_ids))):
+        np.save(writer.fresh_path(file), array)
+        writer.adopt(file)
+
+
+def _jobs(dataset: Dataset, folder: str, transform: Transform | None) -> dict[str, Job]:
+    rows = dataset.kept().rows
+    items = dataset.table("items", ["item_id", "width", "plain_jpeg", "image_sha256"]).take(rows)
+    usable = np.flatnonzero(np.asarray(items["width"].is_valid()))
+    # Polyvore Outfits gives every use of a product the same id.
+    chosen = usable[np.sort(np.unique(np.asarray(items["item_id"])[usable], return_index=True)[1])]
+    items, jobs = items.take(chosen), {}
+    keeps_pixels = transform is None or not transform.changes_pixels
+    for part in dataset.shard_parts(rows[chosen]):
+        ids, _, plain, hashes = items.take(part.picks).to_pydict().values()
+        unchanged = [
+            sha256 if is_plain and keeps_pixels else None for is_plain, sha256 in zip(plain, hashes, strict=True)
+        ]
+        key = fingerprint(folder, part.file.sha256, part.positions.tolist(), transform and transform.model_dump())
+        jobs[key] = Job(part, folder, ids, unchanged, transform)
+    return jobs
+
+
+def pictures_step(draft: Draft, dataset: Dataset, folder: str, workers: Workers, arrays: bool = False) -> None:
+    """Write one image for each kept item id into `folder` of the draft."""
+    transform = transform_of(dataset)
+    if transform and transform.mode == "standardize" and not arrays:
+        transform = None
+    work: Callable[[Writer, Job], None] = _write_arrays if arrays else _write_jpegs
+
+    def make(stage: Stage) -> dict[str, Any]:
+        jobs = _jobs(dataset, folder, transform)
+        count = sum(len(job.item_ids) for job in jobs.values())
+        stored = sum(job.part.file.path.stat().st_size for job in jobs.values() if job.part.file.path.exists())
+        needed = count * 3 * ARRAY_SIDE**2 * 2 if arrays else stored * (1.5 if transform else 1)
+        free = shutil.disk_usage(draft.path).free
+        if needed > free + sum(file.stat().st_size for file in (stage.root / folder).glob("*")):
+            raise PolyprepError(f"{draft.path}: the images need {needed / 1e9:.1f} GB, and {free / 1e9:.1f} GB is free")
+        stage.run_shards(work, jobs, workers, "Writing images")
+        stage.list_apart(f"{folder}.sha256")
+        return {"images": count}
+
+    draft.step(
+        "export/images",
+        make,
+        settings={"arrays": arrays},
+        needs=dataset.folder.fingerprints("filter", "normalize"),
+        outputs=[folder, f"{folder}.sha256"],
+    )

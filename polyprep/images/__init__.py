@@ -1,0 +1,1 @@
+"""The one decoder, channel statistics and normalisation."""

@@ -1,0 +1,1 @@
+"""The OutfitTransformer: loss, fitting, evaluation, scoring and style."""

@@ -1,0 +1,102 @@
+"""The Maryland dump of Han et al."""
+
+import re
+from typing import Annotated, NotRequired
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from pydantic import Field, TypeAdapter, with_config
+from typing_extensions import TypedDict
+
+from polyprep.sources.labels import (
+    LENIENT,
+    MAX_OUTFIT_ITEMS,
+    Count,
+    Dump,
+    Id,
+    Index,
+    LabelFiles,
+    Price,
+    extra_json,
+    to_table,
+)
+from polyprep.store.errors import SettingsError
+from polyprep.store.files import Member
+from polyprep.store.settings import SPLITS
+from polyprep.store.tables import ITEM_LABELS, OUTFITS
+
+
+@with_config(LENIENT)
+class Item(TypedDict):
+    index: Index
+    categoryid: Id
+    name: NotRequired[str | None]
+    price: NotRequired[Price]
+    likes: NotRequired[Count]
+    image: NotRequired[str | None]
+
+
+@with_config(LENIENT)
+class Outfit(TypedDict):
+    set_id: Id
+    items: Annotated[list[Item], Field(max_length=MAX_OUTFIT_ITEMS)]
+    name: NotRequired[str | None]
+    desc: NotRequired[str | None]
+    likes: NotRequired[Count]
+    views: NotRequired[Count]
+    date: NotRequired[str | None]
+    set_url: NotRequired[str | None]
+    image: NotRequired[str | None]
+
+
+def _read_split(files: LabelFiles, member: Member, split: str) -> tuple[pa.Table, pa.Table]:
+    outfits, items = files.records(member, TypeAdapter(list[Outfit])), []
+    outfit_fields, item_fields = frozenset(Outfit.__annotations__), frozenset(Item.__annotations__)
+    for outfit in outfits:
+        set_id = outfit["set_id"]
+        outfit.update(extra=extra_json(outfit, outfit_fields), split=split)
+        for item in outfit["items"]:
+            item.update(extra=extra_json(item, item_fields), split=split, set_id=set_id, semantic_category=None)
+            item["item_id"] = int(f"{set_id}{item['index']}")
+            if item.get("price") == -1:
+                item["price"] = None
+        items += outfit["items"]
+    return (
+        to_table(outfits, OUTFITS, {"description": "desc", "url": "set_url", "image_url": "image"}),
+        to_table(items, ITEM_LABELS, {"category_id": "categoryid", "image_url": "image"}),
+    )
+
+
+def _category_names(files: LabelFiles) -> dict[int, str]:
+    names: dict[int, str] = {}
+    if member := files.find("category_id.txt"):
+        for number, line in enumerate(files.text(member).splitlines(), 1):
+            if match := re.fullmatch(r"\s*(\d{1,15})[\s,;]+(\S.*?)\s*", line):
+                names[int(match[1])] = match[2]
+            elif names and line.strip(" \t,;"):  # what stands above the first entry is a title
+                raise files.error(member, f"line {number}: expected an id and a name, got {line!r:.60}")
+    return names
+
+
+def read(files: LabelFiles, variant: str | None) -> Dump | None:
+    split_files = files.find_each("{}_no_dup.json", SPLITS)
+    if not split_files:
+        return None
+    if variant:
+        raise SettingsError(f"{files.path}: the Maryland dump has no variants; --disjoint removes overlap from it")
+    tables = [_read_split(files, member, split) for split, member in split_files.items()]
+    outfits, items = (pa.concat_tables(parts) for parts in zip(*tables, strict=True))
+    # The dump's own README spells both benchmark names differently from its files.
+    compatibility = files.find("fashion_compatibility_prediction.txt", "fashion-compatibility-prediction.txt")
+    blanks = files.find("fill_in_blank_test.json", "fill_in_the_blank_test.json")
+    return Dump(
+        source="maryland",
+        outfits=outfits,
+        items=items,
+        tids=pc.struct_field(pc.extract_regex(items["image_url"], r"tid=(?P<tid>\d+)"), "tid"),
+        category_names=_category_names(files),
+        split_files=split_files,
+        compatibility_files={"test": compatibility} if compatibility else {},
+        blank_files={"test": blanks} if blanks else {},
+        max_items=8,
+    )

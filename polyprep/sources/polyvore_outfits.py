@@ -1,0 +1,96 @@
+"""Polyvore Outfits, by Vasileva et al."""
+
+import csv
+from typing import Annotated, Any, NotRequired
+
+import pyarrow as pa
+from pydantic import Field, TypeAdapter, with_config
+from typing_extensions import TypedDict
+
+from polyprep.sources.labels import LENIENT, MAX_OUTFIT_ITEMS, Dump, Id, Index, LabelFiles, extra_json, to_table
+from polyprep.store.errors import PolyprepError
+from polyprep.store.settings import SPLITS
+from polyprep.store.tables import ITEM_LABELS, OUTFITS
+
+METADATA = "polyvore_item_metadata.json"
+
+
+@with_config(LENIENT)
+class Use(TypedDict):
+    item_id: Id
+    index: Index
+
+
+@with_config(LENIENT)
+class Outfit(TypedDict):
+    set_id: Id
+    items: Annotated[list[Use], Field(max_length=MAX_OUTFIT_ITEMS)]
+
+
+@with_config(LENIENT)
+class Titled(TypedDict):
+    title: NotRequired[str | None]
+    url_name: NotRequired[str | None]
+
+
+@with_config(LENIENT)
+class Product(Titled):
+    category_id: Id
+    semantic_category: NotRequired[str | None]
+
+
+def _titled(record: dict[str, Any], columns: frozenset[str]) -> dict[str, Any]:
+    name_key = "title" if record.get("title") else "url_name"
+    return {"name": record.get(name_key), "extra": extra_json(record, columns | {name_key})}
+
+
+def _item(use: dict[str, Any], product: dict[str, Any]) -> dict[str, Any]:
+    record = product | use
+    columns = frozenset({"item_id", "index", "category_id", "semantic_category"})
+    item = {key: record.get(key) for key in columns} | _titled(record, columns)
+    return item | {"semantic_category": (item["semantic_category"] or "").strip() or "unknown"}
+
+
+def _category_names(files: LabelFiles) -> dict[int, str]:
+    member = files.find("categories.csv")
+    rows = list(csv.reader(files.text(member).splitlines())) if member else []
+    # An id can have several rows; the first names it.
+    return {int(row[0]): row[1].strip() for row in reversed(rows) if len(row) > 1 and row[0].strip().isdecimal()}
+
+
+def read(files: LabelFiles, variant: str | None) -> Dump | None:
+    variants = {name: files.find_each(name + "/{}.json", SPLITS) for name in ("nondisjoint", "disjoint")}
+    present = [name for name, found in variants.items() if found]
+    if not present:
+        return None
+    variant = variant or present[0]
+    if variant not in present:
+        raise PolyprepError(f"{files.path}: has no {variant} variant, only {present[0]}")
+    metadata = files.find(METADATA)
+    if metadata is None:
+        raise PolyprepError(f"{files.path}: Polyvore Outfits needs its {METADATA}, which is missing")
+    products = files.records(metadata, TypeAdapter(dict[Id, Product]))
+    titles_file = files.find("polyvore_outfit_titles.json")
+    titles = files.records(titles_file, TypeAdapter(dict[Id, Titled])) if titles_file else {}
+
+    outfits, items = [], []
+    for split, member in variants[variant].items():
+        for outfit in files.records(member, TypeAdapter(list[Outfit])):
+            place = {"set_id": outfit["set_id"], "split": split}
+            outfits.append(place | _titled(titles.get(outfit["set_id"], {}) | outfit, frozenset({"set_id", "items"})))
+            for use in outfit["items"]:
+                if use["item_id"] not in products:
+                    raise files.error(member, f"set {outfit['set_id']}: item {use['item_id']} is not in {METADATA}")
+                items.append(place | _item(use, products[use["item_id"]]))
+    item_table = to_table(items, ITEM_LABELS, {})
+    return Dump(
+        source="polyvore-outfits",
+        variant=variant,
+        outfits=to_table(outfits, OUTFITS, {}),
+        items=item_table,
+        tids=item_table["item_id"].cast(pa.string()),
+        category_names=_category_names(files),
+        split_files=variants[variant],
+        compatibility_files=files.find_each(variant + "/compatibility_{}.txt", SPLITS),
+        blank_files=files.find_each(variant + "/fill_in_blank_{}.json", SPLITS),
+    )

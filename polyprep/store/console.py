@@ -1,0 +1,18 @@
+"""Notes and progress bars. Both go to standard error; a bar shows only on a terminal."""
+
+import logging
+import sys
+from collections.abc import Iterable
+from typing import TypeVar
+
+log = logging.getLogger("polyprep")
+T = TypeVar("T")
+
+
+def progress(steps: Iterable[T], label: str, total: int) -> Iterable[T]:
+    if total < 2 or not sys.stderr.isatty():
+        return steps
+    from rich.console import Console
+    from rich.progress import track
+
+    return track(steps, label, total=total, console=Console(stderr=True), transient=True)

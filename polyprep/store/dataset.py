@@ -1,0 +1,123 @@
+"""Reading a built dataset."""
+
+import html
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from polyprep.store.errors import PolyprepError, suggestion
+from polyprep.store.folder import Folder, Step, StoredFile
+from polyprep.store.groups import Groups
+from polyprep.store.settings import PathLike, fingerprint
+from polyprep.store.tables import from_parquet
+
+MIN_RESOLVED = 0.95  # a benchmark counts only if the dataset holds this share of its rows
+
+
+class ShardPart(NamedTuple):
+    """Some items of one image shard: `positions` within the file, and `picks` within the rows asked for."""
+
+    file: StoredFile
+    positions: np.ndarray
+    picks: np.ndarray
+
+    def images(self) -> list[bytes]:
+        column = from_parquet(self.file.read(), ["image.bytes"])[0].take(self.positions)
+        return column.combine_chunks().field("bytes").to_pylist()
+
+
+class Dataset:
+    """The tables of a dataset folder, as Arrow. Each read is checked against the manifest's hashes."""
+
+    def __init__(self, path: PathLike | Folder) -> None:
+        self.folder = path if isinstance(path, Folder) else Folder(path, "dataset")
+        self.path = self.folder.path
+
+    def step(self, name: str) -> Step:
+        if name not in self.folder.steps:
+            raise PolyprepError(f"{self.path}: needs `polyprep {name}` to be run on it first")
+        return self.folder.steps[name]
+
+    @property
+    def source(self) -> dict[str, Any]:
+        """What conversion found: the format, counts per split and image layouts."""
+        return self.step("convert").summary
+
+    @property
+    def splits(self) -> list[str]:
+        return list(self.source["outfits"])
+
+    @property
+    def has_images(self) -> bool:
+        return bool(self.source["image_layouts"])
+
+    @property
+    def negative_sets(self) -> list[str]:
+        return [name.removeprefix("negatives/") for name in self.folder.steps if name.startswith("negatives/")]
+
+    @property
+    def fingerprint(self) -> str:
+        """Stands for the kept outfits and their pixels."""
+        return fingerprint(self.folder.fingerprints("convert", "filter", "normalize"))
+
+    def negative_set(self, name: str) -> Step:
+        if name not in self.negative_sets:
+            raise PolyprepError(
+                f"{self.path}: has no negative set {name!r}; draw it with `polyprep negatives`, or "
+                + suggestion(name, self.negative_sets)
+            )
+        return self.folder.steps[f"negatives/{name}"]
+
+    def require_split(self, split: str) -> None:
+        if split not in self.splits:
+            raise PolyprepError(f"{self.path}: has no {split} split, only {', '.join(self.splits)}")
+
+    def table(self, name: str, columns: Sequence[str] | None = None, split: str | None = None) -> pa.Table:
+        """One table, such as 'items', 'kept_outfits' or 'negatives/k7-star', for all splits or for one."""
+        if split:
+            self.require_split(split)
+        if name.startswith("kept_") or name == "rejects":
+            self.step("filter")
+        files = self.folder.files(f"{name}/{split}" if split else name)
+        if not files:
+            known = {output for step in self.folder.steps.values() for output in step.outputs if "." not in output}
+            raise PolyprepError(f"{self.path}: has no table {name!r}; {suggestion(name, known)}")
+        return pa.concat_tables(from_parquet(file.read(), columns) for file in files)
+
+    def kept(self, split: str | None = None) -> Groups:
+        """The kept outfits, as rows of the items table."""
+        return Groups.from_arrow(self.table("kept_outfits", ["item_rows"], split)[0])
+
+    def benchmark(self, name: str, split: str) -> tuple[pa.Table | None, float]:
+        """An original benchmark's rows whose items are all here (None if too few are), and their share."""
+        if not self.source["benchmarks"].get(name, {}).get(split):
+            return None, 0.0
+        table = self.table(f"benchmark_{name}")
+        in_split = np.asarray(table["split"]) == split
+        resolved = in_split & np.asarray(table["resolved"])
+        share = resolved.sum() / in_split.sum()
+        return (table.filter(resolved) if share >= MIN_RESOLVED else None), float(share)
+
+    def shard_parts(self, rows: np.ndarray, table: str = "images") -> Iterator[ShardPart]:
+        """Where these item rows lie in a table that is sharded as the images are."""
+        sizes = np.array(self.source["shard_rows"])
+        ends = np.cumsum(sizes)
+        order = np.argsort(rows, kind="stable")
+        parts = np.split(order, np.searchsorted(rows[order], ends[:-1]))
+        for file, start, picks in zip(self.folder.files(table), ends - sizes, parts, strict=True):
+            if len(picks):
+                yield ShardPart(file, rows[picks] - start, picks)
+
+    def images(self, rows: Sequence[int] | np.ndarray) -> list[bytes | None]:
+        """The original bytes of these items' images; None where an item has no usable one."""
+        found: dict[int, bytes] = {}
+        for part in self.shard_parts(np.asarray(rows, np.int64)) if self.has_images else ():
+            found.update(zip(part.picks.tolist(), part.images(), strict=True))
+        return [found.get(pick) for pick in range(len(rows))]
+
+
+def plain_texts(column: pa.Array | pa.ChunkedArray) -> list[str]:
+    """Stored text is the dump's own. This is how it reads: entities resolved, and no nulls."""
+    return [html.unescape(text or "") for text in column.to_pylist()]

@@ -1,0 +1,1 @@
+"""The public operations that span several packages."""

@@ -1,0 +1,37 @@
+from pathlib import Path
+
+from pydantic import Field
+
+from polyprep.curate.settings import FilterSettings, NegativeSettings
+from polyprep.images.settings import NormalizeSettings, WriteSettings
+from polyprep.sources.settings import ConvertSettings
+from polyprep.store.settings import Settings, Workers
+
+
+class ConvertCommand(Workers, ConvertSettings):
+    pass
+
+
+class NormalizeCommand(Workers, WriteSettings, NormalizeSettings):
+    pass
+
+
+class BuildSettings(NormalizeCommand, NegativeSettings, FilterSettings, ConvertSettings):
+    export: bool = Field(True, description="Leave out DATASET/outfit_transformer.")
+
+
+class Pipeline(BuildSettings):
+    """A dataset recipe."""
+
+    raw: Path
+    dataset: Path
+    more_negatives: tuple[NegativeSettings, ...] = ()
+
+
+class VerifySettings(Settings):
+    manifest: Path | None = Field(None, description="Check a raw download against this list of known dumps.")
+
+
+class DemoSettings(Settings):
+    outfits: int = Field(1400, ge=20, le=100_000, description="Outfits to generate.")
+    seed: int = Field(0, ge=0, description="Random seed.")
