@@ -12,6 +12,7 @@ from polyprep.cli.summaries import print_folder, triple
 from polyprep.curate.settings import FilterSettings, NegativeSettings
 from polyprep.exports.settings import ExportSettings
 from polyprep.images.settings import StatsSettings
+from polyprep.reports.tables import overlap_table, shortcuts_table
 from polyprep.store.errors import PolyprepError
 from polyprep.workflows.settings import BuildSettings, ConvertCommand, NormalizeCommand, VerifySettings
 
@@ -135,19 +136,10 @@ def audit(dataset: Path, as_json: bool) -> None:
     if as_json:
         print_json(found)
         return
-
-    def shared(pair: dict[str, Any], kind: str) -> str:
-        return (
-            "unknown" if pair[kind] is None else f"{pair[kind]:,} ({pair[f'{kind}_share']:.1%} of {pair['splits'][1]})"
-        )
-
-    print_table(
-        ["splits", "shared products", "identical images"],
-        [[" and ".join(pair["splits"]), shared(pair, "products"), shared(pair, "images")] for pair in found["overlap"]],
-    )
-    click.echo("AUC of each cue alone (0.5 means that it tells nothing):")
-    header = ["examples", "split", "rows", "size", "categories", "frequency"]
-    print_table(header, [[row[name] for name in header] for row in found["shortcuts"]])
+    print_table(*overlap_table(found))
+    if found["shortcuts"]:
+        click.echo("AUC of each cue alone (0.5 means that it tells nothing):")
+    print_table(*shortcuts_table(found))
     for row in found["unresolved_benchmarks"]:
         click.echo(f"The original {row['split']} benchmark is left out: only {row['resolved']:.1%} of it resolves.")
 

@@ -7,17 +7,11 @@ from typing import Any
 
 import click
 
+from polyprep.store.console import cell, is_numeric
+
 
 def print_json(value: Any) -> None:
     click.echo(json.dumps(value, allow_nan=False))
-
-
-def cell(value: Any) -> str:
-    if value is None:
-        return "n/a"
-    if isinstance(value, float):
-        return f"{value:.3f}"
-    return f"{value:,}" if isinstance(value, int) else str(value)
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
@@ -25,11 +19,13 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     from rich.table import Table
     from rich.text import Text
 
-    table = Table(box=None, header_style="bold", pad_edge=False)
-    body = list(rows)
+    if not (body := list(rows)):
+        return
+    table = Table(box=None, header_style="bold", pad_edge=False, show_header=any(header))
     for number, title in enumerate(header):
-        is_text = all(isinstance(row[number], str) and not row[number].endswith("%") for row in body)
-        table.add_column(Text(title), justify="left" if is_text else "right", overflow="fold")
+        table.add_column(
+            Text(title), justify="right" if is_numeric(row[number] for row in body) else "left", overflow="fold"
+        )
     for row in body:
         table.add_row(*(Text(cell(value)) for value in row))  # Text keeps users' brackets from being read as markup
     Console(width=None if sys.stdout.isatty() else 200, highlight=False).print(table)

@@ -1,6 +1,5 @@
 """What `info`, and each command that changes a folder, prints about it."""
 
-from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -9,6 +8,7 @@ import click
 
 import polyprep
 from polyprep.cli.output import print_table
+from polyprep.reports.tables import negative_sets_table, rejects_table, selection_table
 from polyprep.store.errors import some_of
 
 
@@ -27,20 +27,6 @@ def _conversion(summary: dict[str, Any]) -> None:
     if errors := summary["image_errors"]:
         click.echo("Images not usable: " + ", ".join(f"{count:,} {error}" for error, count in errors.items()))
     click.echo()
-
-
-def _selection(splits: dict[str, Any]) -> None:
-    kinds = ("outfits", "items")
-    print_table(
-        ["split", "outfits", "kept", "items", "kept", "outfits altered"],
-        [
-            [split, *(of[kind][key] for kind in kinds for key in ("in", "kept")), f"{of['altered_share']:.1%}"]
-            for split, of in splits.items()
-        ],
-    )
-    dropped = {kind: sum((Counter(of[kind]["rejected"]) for of in splits.values()), Counter[str]()) for kind in kinds}
-    if rows := [[kind, reason, count] for kind in kinds for reason, count in dropped[kind].most_common()]:
-        print_table(["dropped", "reason", "rows"], rows)
 
 
 def _pixels(steps: dict[str, Any]) -> None:
@@ -66,14 +52,11 @@ def print_folder(path: Path, as_changed: bool = False) -> None:
     if as_changed and steps["convert"]["image_errors"]:
         _name_bad_images(path)
     if "filter" in steps:
-        _selection(steps["filter"]["splits"])
+        print_table(*selection_table(steps["filter"]["splits"]))
+        print_table(*rejects_table(steps["filter"]["splits"]))
     _pixels(steps)
-    sets = [(name.removeprefix("negatives/"), steps[name]) for name in steps if name.startswith("negatives/")]
-    if sets:
-        print_table(
-            ["negative set", "split", "positives", "negatives", "no negative", "mean replaced", "questions"],
-            [[name, split, *counts.values()] for name, splits in sets for split, counts in splits.items()],
-        )
+    sets = {name.removeprefix("negatives/"): steps[name] for name in steps if name.startswith("negatives/")}
+    print_table(*negative_sets_table(sets))
     if "export/labels" in steps:
         click.echo(
             f"Export: {path / 'outfit_transformer'} ({described['steps']['export/labels']['settings']['negatives']})"

@@ -177,7 +177,7 @@ def filter_step(draft: Draft, settings: FilterSettings) -> None:
     dataset = Dataset(draft)
     dataset.step("convert")
     if settings.display_type and "display" not in draft.steps:
-        raise PolyprepError(f"{draft.path}: has no display types; run `polyprep display classify` on it first")
+        raise PolyprepError(f"{draft.path}: has no display types; run `polyprep display classify --store` on it first")
     overrides = read_taxonomy(settings.taxonomy) if isinstance(settings.taxonomy, Path) else settings.taxonomy
 
     def make(stage: Stage) -> dict[str, Any]:

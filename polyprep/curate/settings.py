@@ -37,7 +37,7 @@ class FilterSettings(Settings):
         None, description="Table (category_id, group, semantic_category) whose rows replace the built-in ones."
     )
     display_type: tuple[DisplayType, ...] = Field(
-        (), description="Keep only items of this display type (repeatable); needs `display classify` first."
+        (), description="Keep only items of this display type (repeatable); needs `display classify --store` first."
     )
 
     @model_validator(mode="after")

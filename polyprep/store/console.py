@@ -16,3 +16,16 @@ def progress(steps: Iterable[T], label: str, total: int) -> Iterable[T]:
     from rich.progress import track
 
     return track(steps, label, total=total, console=Console(stderr=True), transient=True)
+
+
+def cell(value: object) -> str:
+    """A value as a table shows it."""
+    if value is None:
+        return "n/a"
+    if isinstance(value, float):
+        return f"{value:.3f}"
+    return f"{value:,}" if isinstance(value, int) else str(value)
+
+
+def is_numeric(column: Iterable[object]) -> bool:
+    return any(isinstance(value, int | float) or str(value).endswith("%") for value in column)

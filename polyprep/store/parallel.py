@@ -23,9 +23,11 @@ def parallel_map(
         return
     import joblib
 
-    backend = "dask" if workers.scheduler else "threading"
-    with _cluster(workers.scheduler, work) if workers.scheduler else _threads(work) as task:
-        run = joblib.Parallel(workers.jobs or -1, backend, return_as="generator", batch_size=1)
+    with (
+        _cluster(workers.scheduler, work) if workers.scheduler else _threads(work) as task,
+        joblib.parallel_config("dask" if workers.scheduler else "threading"),
+    ):
+        run = joblib.Parallel(workers.jobs or -1, return_as="generator", batch_size=1)
         yield from progress(run(joblib.delayed(task)(unit) for unit in units), label, len(units))
 
 

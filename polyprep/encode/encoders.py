@@ -1,0 +1,167 @@
+"""Pretrained encoders behind two small interfaces: images to vectors, and texts to vectors."""
+
+import json
+import threading
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import torch
+from PIL import Image
+from torch import Tensor, nn
+
+from polyprep.encode.checkpoints import Checkpoint
+from polyprep.images.decoder import square
+from polyprep.images.normalization import Transform
+from polyprep.store.errors import PolyprepError
+
+IMAGENET = ((0.485, 0.456, 0.406), (0.229, 0.224, 0.225))
+CPU_BATCH, GPU_BATCH = 8, 128  # on a CPU, small batches stay in the cache
+_loading = threading.RLock()  # threads share one copy of a model
+
+
+def load_resnet(checkpoint: Checkpoint) -> nn.Module:
+    """Torchvision's ResNet-18 up to its pooled features."""
+    from safetensors.torch import load_file
+    from torchvision.models import resnet18
+
+    with torch.device("meta"):
+        network = resnet18()
+    network.load_state_dict(load_file(checkpoint.folder / "model.safetensors"), assign=True)
+    network.fc = nn.Identity()
+    return network
+
+
+def _fold_batch_norm(network: nn.Module) -> nn.Module:
+    for module in list(network.eval().modules()):
+        children = dict(module.named_children())
+        for conv, norm in (("conv1", "bn1"), ("conv2", "bn2"), ("0", "1")):
+            if isinstance(children.get(norm), nn.BatchNorm2d):
+                setattr(module, conv, nn.utils.fuse_conv_bn_eval(children[conv], children[norm]))  # type: ignore[type-var,arg-type]
+                setattr(module, norm, nn.Identity())
+    return network
+
+
+def _hide_loading_bars() -> None:
+    from transformers.utils import logging
+
+    logging.disable_progress_bar()
+
+
+@lru_cache(maxsize=2)
+def _load_transformer(checkpoint: Checkpoint, device: torch.device) -> Any:
+    from transformers import AutoModel
+
+    _hide_loading_bars()
+    model, report = AutoModel.from_pretrained(checkpoint.folder, dtype=torch.float32, output_loading_info=True)
+    if report["missing_keys"]:
+        raise PolyprepError(
+            f"{checkpoint.name}: lacks the weights for {min(report['missing_keys'])}; download it again"
+        )
+    return model.to(device).eval()
+
+
+class Preprocessor:
+    """From a decoded image to a network's input: the dataset's transform, a white square, then the constants."""
+
+    def __init__(self, checkpoint: Checkpoint, transform: Transform | None) -> None:
+        self.transform = transform
+        if checkpoint.is_resnet:
+            self.side, (mean, std) = 224, IMAGENET
+            if transform and transform.mode == "standardize":  # in place of ImageNet's, so never twice
+                mean, std = transform.reference.mean, transform.reference.std
+        else:
+            file = checkpoint.folder / "preprocessor_config.json"
+            if not file.is_file():
+                raise PolyprepError(f"{checkpoint.name}: not a ResNet-18, CLIP or SigLIP image model")
+            config = json.loads(file.read_bytes())
+            size = config.get("crop_size") or config["size"]
+            self.side = size if isinstance(size, int) else max(filter(None, size.values()))
+            mean, std = config["image_mean"], config["image_std"]
+        self.mean, self.std = list(mean), list(std)
+
+    @property
+    def identity(self) -> list[Any]:
+        changed = self.transform.levels.tolist() if self.transform and self.transform.changes_pixels else None
+        return [self.side, self.mean, self.std, changed]
+
+    def pixels(self, image: Image.Image) -> np.ndarray:
+        return np.asarray(square(self.transform.apply(image) if self.transform else image, self.side))
+
+    def normalize(self, pixels: Tensor) -> Tensor:
+        """Bytes of shape (n, side, side, 3) to floats of shape (n, 3, side, side), stored channels-last."""
+        mean, std = (255 * torch.tensor([self.mean, self.std], device=pixels.device)).repeat(1, self.side)
+        rows = pixels.flatten(2).float()  # long rows broadcast several times faster than triples
+        return rows.sub_(mean).div_(std).view(pixels.shape).permute(0, 3, 1, 2)
+
+
+class ImageEncoder:
+    def __init__(self, network: Callable[[Tensor], Tensor], preprocessor: Preprocessor, device: torch.device) -> None:
+        self.network, self.preprocessor, self.device = network, preprocessor, device
+
+    @torch.inference_mode()
+    def encode_pixels(self, pixels: Sequence[np.ndarray]) -> np.ndarray:
+        batches = torch.from_numpy(np.stack(pixels)).split(GPU_BATCH if self.device.type == "cuda" else CPU_BATCH)
+        vectors = [self.network(self.preprocessor.normalize(batch.to(self.device))) for batch in batches]
+        return torch.cat(vectors).flatten(1).float().cpu().numpy()
+
+    def __call__(self, images: Sequence[Image.Image]) -> np.ndarray:
+        return self.encode_pixels([self.preprocessor.pixels(image) for image in images])
+
+
+@lru_cache(maxsize=2)
+def _image_network(checkpoint: Checkpoint, device: torch.device) -> Callable[[Tensor], Tensor]:
+    if checkpoint.is_resnet:
+        return _fold_batch_norm(load_resnet(checkpoint)).to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    model = _load_transformer(checkpoint, device)
+    forward = model.get_image_features if checkpoint.joins_image_and_text else model
+    return lambda pixels: forward(pixel_values=pixels).pooler_output
+
+
+def image_encoder(checkpoint: Checkpoint, transform: Transform | None, device: torch.device) -> ImageEncoder:
+    preprocessor = Preprocessor(checkpoint, transform)
+    with _loading:
+        return ImageEncoder(_image_network(checkpoint, device), preprocessor, device)
+
+
+TextEncoder = Callable[[Sequence[str]], np.ndarray]
+
+
+def _clip_text(checkpoint: Checkpoint, device: torch.device) -> TextEncoder:
+    from transformers import AutoTokenizer
+
+    model, tokenizer = _load_transformer(checkpoint, device), AutoTokenizer.from_pretrained(checkpoint.folder)
+    # SigLIP pools its last position, so it needs the padding that it was trained with.
+    padding = "max_length" if checkpoint.config["model_type"] == "siglip" else "longest"
+    length = model.config.text_config.max_position_embeddings
+
+    @torch.inference_mode()
+    def encode(texts: Sequence[str]) -> np.ndarray:
+        tokens = tokenizer(list(texts), padding=padding, truncation=True, max_length=length, return_tensors="pt")
+        batches = tokens["input_ids"].to(device).split(64)
+        return torch.cat([model.get_text_features(input_ids=ids).pooler_output for ids in batches]).cpu().numpy()
+
+    return encode
+
+
+@lru_cache(maxsize=2)
+def _text_encoder(checkpoint: Checkpoint, device: torch.device) -> TextEncoder:
+    if checkpoint.joins_image_and_text:
+        return _clip_text(checkpoint, device)
+    if checkpoint.is_resnet or (checkpoint.folder / "preprocessor_config.json").exists():
+        raise PolyprepError(f"{checkpoint.name}: not a Sentence-BERT, CLIP or SigLIP text model")
+    from sentence_transformers import SentenceTransformer
+
+    _hide_loading_bars()
+    model = SentenceTransformer(str(checkpoint.folder), device=str(device))
+    return lambda texts: model.encode(list(texts), batch_size=128, show_progress_bar=False).astype(np.float32)
+
+
+def text_encoder(checkpoint: Checkpoint, device: torch.device) -> TextEncoder:
+    with _loading:
+        return _text_encoder(checkpoint, device)
+
+
+def unit_length(vectors: np.ndarray) -> np.ndarray:
+    return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-12)

@@ -1,0 +1,49 @@
+"""Working through loose image files in parallel."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+from PIL import Image
+
+from polyprep.encode.devices import cores_shared_by
+from polyprep.images.decoder import BadImage, decode, read_image
+from polyprep.store.errors import PolyprepError
+from polyprep.store.files import Member
+from polyprep.store.parallel import parallel_map
+from polyprep.store.settings import Workers
+
+PHOTOS_PER_TASK = 8
+Describe = Callable[[Sequence[Image.Image]], Any]
+
+
+class Described(NamedTuple):
+    photos: list[Member]
+    features: list[Any]  # one for each of `photos`
+    skipped: list[str]  # the files that could not be decoded, each with its reason
+
+
+def _describe_some(describe: Describe, photos: Sequence[Member]) -> Described:
+    usable, images, skipped = [], [], []
+    for photo in photos:
+        try:
+            images.append(decode(read_image(photo)).image)
+            usable.append(photo)
+        except BadImage as reason:
+            skipped.append(f"{photo.name}: {reason}")
+    return Described(usable, list(describe(images)) if images else [], skipped)
+
+
+def describe_photos(
+    photos: Sequence[Member], describe: Describe, jobs: int | None = None, strict: bool = False
+) -> Described:
+    """Decode each file and describe it. A bad one is skipped or, if `strict`, an error."""
+    tasks = [photos[start : start + PHOTOS_PER_TASK] for start in range(0, len(photos), PHOTOS_PER_TASK)]
+    whole = Described([], [], [])
+    with cores_shared_by(len(tasks), jobs):
+        for part in parallel_map(partial(_describe_some, describe), tasks, Workers(jobs=jobs), "Reading photos"):
+            if strict and part.skipped:
+                raise PolyprepError(part.skipped[0])
+            for collected, more in zip(whole, part, strict=True):
+                collected.extend(more)
+    return whole

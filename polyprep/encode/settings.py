@@ -1,0 +1,25 @@
+from pydantic import Field
+
+from polyprep.store.settings import Settings, Workers
+
+RESNET = "timm/resnet18.tv_in1k"
+MINILM = "sentence-transformers/all-MiniLM-L6-v2"
+
+
+class DeviceSettings(Settings):
+    device: str = Field(
+        "auto",
+        pattern=r"^(auto|cpu|cuda(:\d+)?)$",
+        description="auto, cpu, cuda or cuda:N; auto takes CUDA if present.",
+    )
+
+
+class EncoderSettings(Settings):
+    image_encoder: str = Field(RESNET, description="Hub name or folder of a ResNet-18, CLIP or SigLIP model, or none.")
+    text_encoder: str = Field(
+        MINILM, description="Hub name or folder of a Sentence-BERT, CLIP or SigLIP model, or none."
+    )
+
+
+class EmbedSettings(Workers, DeviceSettings, EncoderSettings):
+    pass

@@ -1,0 +1,108 @@
+"""What a page is made of. The template escapes every text."""
+
+import base64
+import io
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from jinja2 import Environment, PackageLoader
+from PIL import Image
+
+from polyprep.images.decoder import decode, square
+from polyprep.images.normalization import Transform
+from polyprep.store.console import cell, is_numeric
+from polyprep.store.dataset import Dataset, plain_texts
+
+THUMBNAIL_SIDE = 144
+NAME_LENGTH = 120
+
+
+class Table(NamedTuple):
+    header: Sequence[str]
+    rows: Sequence[Sequence[Any]]
+
+    def is_numeric(self, column: int) -> bool:
+        return is_numeric(row[column] for row in self.rows)
+
+
+class Plot(NamedTuple):
+    title: str
+    uri: str
+
+
+class Plots(NamedTuple):
+    plots: Sequence[Plot]
+
+
+class Card(NamedTuple):
+    name: str
+    detail: str
+    image: str | None
+    marked: bool = False
+
+
+class Strip(NamedTuple):
+    caption: str
+    cards: Sequence[Card]
+
+
+class Gallery(NamedTuple):
+    heading: str
+    strips: Sequence[Strip]
+
+
+Block = str | Table | Plots | Gallery
+
+
+class Section(NamedTuple):
+    title: str
+    blocks: Sequence[Block]
+
+
+class Page(NamedTuple):
+    title: str
+    subtitle: str
+    figures: dict[str, Any]
+    sections: Sequence[Section]
+
+    def html(self) -> str:
+        loader = PackageLoader("polyprep.reports")
+        environment = Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
+        environment.filters["cell"] = cell
+        return environment.get_template("page.html").render(self._asdict())
+
+
+def data_uri(media_type: str, data: bytes) -> str:
+    return f"data:{media_type};base64,{base64.b64encode(data).decode()}"
+
+
+def _thumbnail(image: Image.Image, transform: Transform | None) -> str:
+    data = io.BytesIO()
+    square(transform.apply(image) if transform else image, THUMBNAIL_SIDE).save(data, "JPEG", quality=80)
+    return data_uri("image/jpeg", data.getvalue())
+
+
+class Cards:
+    """Cards for a dataset's items. They work without images."""
+
+    def __init__(self, dataset: Dataset) -> None:
+        self.dataset, self.items = dataset, dataset.table("items", ["name", "category_id", "image_error"])
+        categories = dataset.table("categories")
+        self.categories = dict(zip(categories["category_id"].to_pylist(), plain_texts(categories["name"]), strict=True))
+
+    def category(self, category_id: int) -> str:
+        return self.categories.get(category_id, f"category {category_id}")
+
+    def __call__(self, rows: Sequence[int] | np.ndarray, transform: Transform | None = None) -> list[Card]:
+        items = self.items.take(rows)
+        return [
+            Card(
+                name[:NAME_LENGTH],
+                item["image_error"] or self.category(item["category_id"]),
+                _thumbnail(decode(data).image, transform) if data else None,
+            )
+            for name, item, data in zip(
+                plain_texts(items["name"]), items.to_pylist(), self.dataset.images(rows), strict=True
+            )
+        ]

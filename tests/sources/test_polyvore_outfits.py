@@ -1,0 +1,89 @@
+import json
+import shutil
+
+import pytest
+
+import polyprep
+from tests.support import cli, cli_error, noise, read_json
+
+
+def write_metadata(folder, item_ids):
+    kinds = ["tops", "shoes ", "jewellery"]
+    records = {
+        str(item_id): {
+            "url_name": f"product {item_id}",
+            "title": "",
+            "category_id": str(115 + item_id % 3),  # furniture in the Maryland taxonomy
+            "semantic_category": kinds[item_id % 3],
+            "catgeories": ["Women"],
+        }
+        for item_id in item_ids
+    }
+    (folder / "polyvore_item_metadata.json").write_text(json.dumps(records))
+
+
+@pytest.fixture
+def dump(tmp_path):
+    folder = tmp_path / "polyvore_outfits"
+    (folder / "images").mkdir(parents=True)
+    sets = {"train": [range(1, 11), [1, 1, 12], [13, 14, 15], [16, 17, 18]], "test": [[20, 21, 22], [23, 24, 25]]}
+    for variant in ("nondisjoint", "disjoint"):
+        (folder / variant).mkdir()
+        for split, outfits in sets.items():
+            records = [
+                {"set_id": f"{len(split)}{n}", "items": [{"item_id": str(i), "index": p} for p, i in enumerate(ids, 1)]}
+                for n, ids in enumerate(outfits[: 3 if variant == "disjoint" else 4])
+            ]
+            (folder / variant / f"{split}.json").write_text(json.dumps(records))
+        question = {"question": ["40_1", "40_2"], "answers": ["41_1", "41_2", "40_3", "41_3"], "blank_position": 3}
+        (folder / variant / "fill_in_blank_test.json").write_text(json.dumps([question]))
+    write_metadata(folder, range(30))
+    for item_id in range(30):
+        noise(item_id).save(folder / f"images/{item_id}.jpg")
+    return folder
+
+
+def test_products_keep_their_ids_and_outfits_their_length(dump, out):
+    dataset = polyprep.build(dump, out)
+    outfits = read_json(out / "outfit_transformer/nondisjoint/train.json")
+    assert [outfit["item_ids"] for outfit in outfits[:2]] == [list(range(1, 11)), [1, 1, 12]]
+    metadata = read_json(out / "outfit_transformer/item_metadata.json")
+    assert (metadata[0]["title"], metadata[0]["semantic_category"]) == ("product 1", "shoes")
+    assert len(metadata) == len(list((out / "outfit_transformer/images").iterdir())) == 23
+    assert dataset.benchmark("blanks", "test")[0]["label"].to_pylist() == [2]
+    assert polyprep.verify(out).faults == []
+
+
+def test_the_variant_is_chosen_and_names_the_export(dump, out):
+    polyprep.build(dump, out)
+    cli("build", dump, out, "--variant", "disjoint")
+    assert len(read_json(out / "outfit_transformer/disjoint/train.json")) == 3
+    assert not (out / "outfit_transformer/nondisjoint").exists()
+    shutil.rmtree(dump / "nondisjoint")
+    assert "only disjoint" in cli_error("build", dump, out, "--variant", "nondisjoint")
+
+
+def test_training_says_that_there_are_no_likes(dump, out):
+    shutil.copy(dump / "nondisjoint/test.json", dump / "nondisjoint/valid.json")
+    (dump / "nondisjoint/test.json").unlink()
+    polyprep.build(dump, out)
+    result = cli("train", out, out.parent / "run", "--set", "epochs=1", "--set", "text_encoder=none")
+    assert "every weight is 1" in result.stderr
+
+
+def test_missing_metadata_is_named(dump, out):
+    write_metadata(dump, range(20))
+    assert "item 20 is not in polyvore_item_metadata.json" in cli_error("build", dump, out)
+
+
+def test_the_real_validation_files_convert_and_export(real_data, tmp_path, out):
+    raw = tmp_path / "raw"
+    raw.mkdir()
+    (raw / "files").symlink_to(real_data / "polyvore-outfits")
+    outfits = read_json(raw / "files/disjoint/valid.json")
+    write_metadata(raw, {int(item["item_id"]) for outfit in outfits for item in outfit["items"]})
+    dataset = polyprep.build(raw, out)
+    assert len(read_json(out / "outfit_transformer/disjoint/valid.json")) == len(outfits) == 3000
+    assert dataset.benchmark("compatibility", "valid")[1] == dataset.benchmark("blanks", "valid")[1] == 1
+    assert set(dataset.benchmark("blanks", "valid")[0]["label"].to_pylist()) == {0, 1, 2, 3}
+    assert polyprep.verify(out).faults == []
