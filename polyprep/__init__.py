@@ -7,7 +7,8 @@ if TYPE_CHECKING:
     from polyprep import display
     from polyprep.encode.embedding import embed
     from polyprep.model.evaluation import evaluate
-    from polyprep.model.scoring import Item, Scorer, score, style
+    from polyprep.model.scoring import Item, Scorer, score
+    from polyprep.model.split_styles import style
     from polyprep.model.training import train
     from polyprep.reports.pages import report
     from polyprep.store.dataset import Dataset
@@ -29,7 +30,8 @@ __all__ = [
 _HOMES = {
     "encode.embedding": "embed",
     "model.evaluation": "evaluate",
-    "model.scoring": "Item Scorer score style",
+    "model.scoring": "Item Scorer score",
+    "model.split_styles": "style",
     "model.training": "train",
     "reports.pages": "report",
     "store.dataset": "Dataset",

@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 import click
 
 import polyprep
-from polyprep.cli import data, display
+from polyprep.cli import data, display, model
 from polyprep.cli.options import example
 from polyprep.store.console import log
 from polyprep.store.errors import PolyprepError, SettingsError
@@ -51,7 +51,7 @@ class _Polyprep(click.Group):
 
 @click.group(
     cls=_Polyprep,
-    commands=[*data.COMMANDS, display.display],
+    commands=[model.demo, *data.COMMANDS, *model.COMMANDS, display.display],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
     epilog=example("demo out", "build downloads/polyvore data/maryland", "train data/maryland runs/first"),
 )

@@ -12,6 +12,7 @@ from PIL import Image
 from torch import Tensor, nn
 
 from polyprep.encode.checkpoints import Checkpoint
+from polyprep.encode.linear import with_fast_linear
 from polyprep.images.decoder import square
 from polyprep.images.normalization import Transform
 from polyprep.store.errors import PolyprepError
@@ -59,7 +60,7 @@ def _load_transformer(checkpoint: Checkpoint, device: torch.device) -> Any:
         raise PolyprepError(
             f"{checkpoint.name}: lacks the weights for {min(report['missing_keys'])}; download it again"
         )
-    return model.to(device).eval()
+    return with_fast_linear(model).to(device).eval()
 
 
 class Preprocessor:
@@ -155,6 +156,7 @@ def _text_encoder(checkpoint: Checkpoint, device: torch.device) -> TextEncoder:
 
     _hide_loading_bars()
     model = SentenceTransformer(str(checkpoint.folder), device=str(device))
+    with_fast_linear(model)
     return lambda texts: model.encode(list(texts), batch_size=128, show_progress_bar=False).astype(np.float32)
 
 

@@ -50,11 +50,8 @@ def decode(data: bytes) -> Decoded:
         if min(image.size) < 2:
             raise BadImage(f"too small: {image.width}x{image.height} pixels")
         image.load()
-        mode, is_jpeg = image.mode, image.format == "JPEG"
-        turned = "exif" in image.info and image.getexif().get(ExifTags.Base.Orientation, 1) != 1
-        if turned:
-            image = ImageOps.exif_transpose(image)
-        return Decoded(_to_rgb(image), mode, is_jpeg and mode == "RGB" and not turned)
+        rgb = upright_rgb(image)
+        return Decoded(rgb, image.mode, image.format == "JPEG" and rgb is image)
     except Image.DecompressionBombError:
         raise oversized from None
     except UnidentifiedImageError:
@@ -72,7 +69,10 @@ def _open(data: bytes) -> Image.Image:
     return Image.open(io.BytesIO(data), formats=["HEIF"])
 
 
-def _to_rgb(image: Image.Image) -> Image.Image:
+def upright_rgb(image: Image.Image) -> Image.Image:
+    """The image itself, if it needs no change."""
+    if "exif" in image.info and image.getexif().get(ExifTags.Base.Orientation, 1) in range(2, 9):
+        image = ImageOps.exif_transpose(image)
     if image.mode.startswith("I"):  # Pillow's own conversion clips 16-bit values at 255
         image = Image.fromarray(np.rint(np.asarray(image).clip(0, 65535) / 257).astype(np.uint8))
     if image.has_transparency_data:

@@ -26,9 +26,17 @@ class Table(NamedTuple):
         return is_numeric(row[column] for row in self.rows)
 
 
+class SideBySide(NamedTuple):
+    tables: Sequence[Table]
+
+
 class Plot(NamedTuple):
     title: str
-    uri: str
+    svg: bytes
+
+    @property
+    def uri(self) -> str:
+        return data_uri("image/svg+xml", self.svg)
 
 
 class Plots(NamedTuple):
@@ -52,7 +60,7 @@ class Gallery(NamedTuple):
     strips: Sequence[Strip]
 
 
-Block = str | Table | Plots | Gallery
+Block = str | Table | SideBySide | Plots | Gallery
 
 
 class Section(NamedTuple):

@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, ScalarFormatter
 from numpy.typing import ArrayLike
 
-from polyprep.reports.blocks import Plot, data_uri
+from polyprep.reports.blocks import Plot
 
 COLOURS = ["#2a62b8", "#d9731a", "#2e9468", "#a23b8f", "#5b6575", "#c23b3b", "#1f9fb5", "#8a6d1f", "#7f6fd1"]
 _STYLE: dict[Any, Any] = {
@@ -48,7 +48,7 @@ def _finish(axes: Axes, title: str, x_label: str = "", y_label: str = "") -> Plo
     if len(labels := axes.get_legend_handles_labels()[1]) > 1:
         figure.legend(loc="outside lower center", ncols=3 if max(map(len, labels)) < 15 else 2)
     figure.savefig(svg, format="svg", metadata={"Date": None})
-    return Plot(title, data_uri("image/svg+xml", svg.getvalue()))
+    return Plot(title, svg.getvalue())
 
 
 def curves(

@@ -1,6 +1,7 @@
 """Results as a header and rows, for the terminal and for pages alike."""
 
 from collections import Counter
+from statistics import fmean, stdev
 from typing import Any
 
 Rows = tuple[list[str], list[list[Any]]]
@@ -83,3 +84,48 @@ def estimates_table(estimates: Any) -> Rows:
         interval = f" ({row.low:.3f} to {row.high:.3f})" if row.low <= row.high else ""
         cells.setdefault(row.group, {})[row.display_type] = f"{row.value:.3f}{interval}"
     return ["", *types], [[group, *(found.get(name) for name in types)] for group, found in cells.items()]
+
+
+def _over_seeds(runs: list[dict[str, Any]], key: str) -> str | None:
+    values = [run[key] for run in runs if run[key] is not None]
+    if not values:
+        return None
+    return f"{fmean(values):.3f}" + (f" ± {stdev(values):.3f}" if len(values) > 1 else "")
+
+
+def sweep_tables(results: dict[str, Any]) -> dict[str, Rows]:
+    variants: dict[str, list[dict[str, Any]]] = {}
+    for run in results["runs"]:
+        variants.setdefault(run["variant"], []).append(run)
+
+    def table(columns: dict[str, str]) -> Rows:
+        rows = [[name, *(_over_seeds(runs, key) for key in columns)] for name, runs in variants.items()]
+        return ["variant", *columns.values()], rows
+
+    losses = {
+        f"{split}_{key}": f"{split} {name}"
+        for key, name in (("loss", "loss"), ("f1", "F1"))
+        for split in ("train", "valid")
+    }
+    header, rows = table(losses | {"valid_auc": "valid AUC"})
+    for row, runs in zip(rows, variants.values(), strict=True):
+        row[1:1] = [runs[0]["mean_replaced"], " ".join(str(run["epoch"]) for run in runs)]
+    tables = {
+        "At the kept epoch (mean ± standard deviation over seeds)": (
+            ["variant", "replaced", "epoch", *header[1:]],
+            rows,
+        ),
+        "On test, each against its own negatives": table(METRICS),
+    }
+    sets = {key: key.removeprefix("auc_") for key in results["runs"][0] if key.startswith("auc_")}
+    if len(sets) > 1:
+        tables["Test AUC of every model on every set"] = table(sets)
+    if results["differences"]:
+        tables[f"Test AUC less that of {next(iter(variants))}"] = (
+            ["variant", "difference", "95% interval", "beyond noise"],
+            [
+                [name, f"{mean:+.4f}", f"{low:+.4f} to {high:+.4f}", "no" if low <= 0 <= high else "yes"]
+                for name, (mean, low, high) in results["differences"].items()
+            ],
+        )
+    return tables

@@ -9,8 +9,8 @@ log = logging.getLogger("polyprep")
 T = TypeVar("T")
 
 
-def progress(steps: Iterable[T], label: str, total: int) -> Iterable[T]:
-    if total < 2 or not sys.stderr.isatty():
+def progress(steps: Iterable[T], label: str | None, total: int) -> Iterable[T]:
+    if label is None or total < 2 or not sys.stderr.isatty():
         return steps
     from rich.console import Console
     from rich.progress import track

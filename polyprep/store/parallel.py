@@ -16,7 +16,7 @@ CONNECT_SECONDS = 5
 
 
 def parallel_map(
-    work: Callable[[Unit], Result], units: Sequence[Unit], workers: Workers, label: str
+    work: Callable[[Unit], Result], units: Sequence[Unit], workers: Workers, label: str | None
 ) -> Iterator[Result]:
     """Yield `work(unit)` in the order of `units`."""
     if not units:

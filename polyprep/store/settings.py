@@ -5,7 +5,7 @@ import json
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Literal, Self, TypeVar
+from typing import Any, Literal, Self, TypeVar, get_origin
 
 import yaml
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
@@ -27,6 +27,9 @@ class Settings(BaseModel):
         for key in values:
             if key not in cls.model_fields:
                 raise SettingsError(f"{where}unknown setting {key!r}; {suggestion(str(key), cls.model_fields)}")
+        # A lone value may stand for a list of one.
+        lists = {name for name, field in cls.model_fields.items() if get_origin(field.annotation) is tuple}
+        values = {k: [v] if k in lists and isinstance(v, str | int) else v for k, v in values.items()}
         try:
             return cls.model_validate(values)
         except ValidationError as error:

@@ -1,0 +1,45 @@
+"""This process's place among those that `torchrun` started."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+from typing import Any, NamedTuple
+
+import torch
+import torch.distributed as dist
+
+from polyprep.encode.devices import choose_device
+
+
+class Ranks(NamedTuple):
+    device: torch.device
+    rank: int = 0
+    size: int = 1
+
+    def share(self, value: Any) -> Any:
+        """The first process's value, in all of them."""
+        box = [value]
+        if self.size > 1:
+            dist.broadcast_object_list(box)
+        return box[0]
+
+    def total(self, values: torch.Tensor) -> torch.Tensor:
+        if self.size > 1:
+            dist.all_reduce(values)
+        return values
+
+
+@contextmanager
+def joined_ranks(device_name: str) -> Iterator[Ranks]:
+    device, size = choose_device(device_name), int(os.environ.get("WORLD_SIZE", 1))
+    if device.type == "cuda":
+        device = choose_device(f"cuda:{os.environ['LOCAL_RANK']}") if size > 1 else device
+        torch.cuda.set_device(device.index or 0)
+    if size == 1:
+        yield Ranks(device)
+        return
+    # The others wait while the first process embeds, which can take hours.
+    dist.init_process_group("nccl" if device.type == "cuda" else "gloo", timeout=timedelta(days=1))
+    yield Ranks(device, dist.get_rank(), size)
+    dist.destroy_process_group()

@@ -1,0 +1,108 @@
+"""The report on a run."""
+
+from pathlib import Path
+
+import numpy as np
+from sklearn.calibration import calibration_curve
+from sklearn.metrics import roc_curve
+
+from polyprep.model.evaluation import Assessment
+from polyprep.model.keywords import KEYWORDS
+from polyprep.model.outfit_views import dataset_views
+from polyprep.model.runs import Run
+from polyprep.model.settings import EvaluateSettings
+from polyprep.model.styles import Stylist
+from polyprep.reports import plots
+from polyprep.reports.blocks import Block, Cards, Gallery, Page, Plots, Section, SideBySide, Strip, Table
+from polyprep.reports.tables import METRICS, breakdown_table, evaluation_context, metrics_table
+from polyprep.store.console import log
+from polyprep.store.errors import PolyprepError
+
+SHOWN = 4
+
+
+def _curves(run: Run) -> Section:
+    history = run.record.history
+
+    def series(metric: str) -> plots.Series:
+        splits = [split for split in ("train", "valid") if history and history[0].get(f"{split}_{metric}") is not None]
+        return {
+            split: ([row["epoch"] for row in history], [row[f"{split}_{metric}"] for row in history])
+            for split in splits
+        }
+
+    titles = {"loss": "Weighted focal loss", "f1": "F1 before calibration", "auc": "Validation AUC"}
+    figures = [plots.curves(title, series(metric), "epoch") for metric, title in titles.items() if series(metric)]
+    return Section("Training", [f"Epoch {run.record.best_epoch} of {len(history)} is kept.", Plots(figures)])
+
+
+def _score_plots(labels: np.ndarray, scores: np.ndarray) -> Plots:
+    false_rate, true_rate, _ = roc_curve(labels, scores)
+    # Scores are calibrated for equal shares, so a set with several negatives per outfit repeats its positives.
+    copies = np.where(labels, (labels == 0).sum() // labels.sum(), 1)
+    bins = int(np.clip(len(labels) // 40, 2, 10))
+    observed, predicted = calibration_curve(
+        labels.repeat(copies), scores.repeat(copies), n_bins=bins, strategy="quantile"
+    )
+    edges = np.linspace(0, 1, 21)
+    counts = {name: np.histogram(scores[labels == kind], edges)[0] for kind, name in ((1, "real"), (0, "negative"))}
+    return Plots(
+        [
+            plots.curves(
+                "ROC", {"": (false_rate, true_rate)}, "false positive rate", "true positive rate", diagonal=True
+            ),
+            plots.curves(
+                "Calibration", {"": (predicted, observed)}, "mean score", "share of real outfits", diagonal=True
+            ),
+            plots.curves("Scores", {name: (edges[1:] - 0.025, n) for name, n in counts.items()}, "score", "examples"),
+        ]
+    )
+
+
+def _outfits(found: Assessment) -> Section:
+    (outfits, labels, sources, _), scores, run = found.examples, found.scores, found.run
+    real, drawn = (np.flatnonzero(labels == kind)[np.argsort(-scores[labels == kind])] for kind in (1, 0))
+    picks = {
+        "Best: real outfits with the highest scores": real[:SHOWN],
+        "Worst: negatives with the lowest scores": drawn[::-1][:SHOWN],
+        "Most wrong: real outfits with the lowest scores": real[::-1][:SHOWN],
+        "Most wrong: negatives with the highest scores": drawn[:SHOWN],
+    }
+    cards, kept, stylist = Cards(found.dataset), found.dataset.kept(found.split), Stylist(run)
+    galleries: list[Block] = ["Styles are the two that fit best, judged from the items alone."]
+    for heading, examples in picks.items():
+        shown, strips = outfits.take(examples), []
+        views = dataset_views(run.embedder(found.dataset), run.encoders, run.record.transform, shown)
+        for number, fits in enumerate(stylist.fits(views, len(shown), KEYWORDS, "calibrated")):
+            rows, example = shown.rows[shown.owners == number], examples[number]
+            replaced = rows != kept.take(sources[[example]]).rows
+            styles = "" if np.isnan(fits[0]) else " · " + ", ".join(KEYWORDS[k] for k in np.argsort(-fits)[:2])
+            marked = [card._replace(marked=flag) for card, flag in zip(cards(rows), replaced, strict=True)]
+            strips.append(Strip(f"Score {scores[example]:.3f}{styles}", marked))
+        galleries.append(Gallery(heading, strips))
+    return Section("Outfits", galleries)
+
+
+def run_page(path: Path) -> Page:
+    run = Run(path)
+    record, sections, figures = run.record, [_curves(run)], {}
+    try:
+        splits = run.dataset(None).splits
+        found = Assessment(run, EvaluateSettings.parse({"split": splits[-1]}))
+    except PolyprepError as error:
+        log.warning("The report has no metrics: %s", str(error).partition(";")[0])
+        sections.append(Section("Metrics", ["The dataset that this run was trained on is not here, or has changed."]))
+    else:
+        result = found.results()
+        figures = {f"{found.split} {METRICS[name]}": result[name] for name in ("auc", "accuracy", "f1", "fitb")}
+        tables = [
+            Table(*rows) for rows in (metrics_table(result), *(breakdown_table(result, by) for by in ("size", "likes")))
+        ]
+        sections.append(Section("Metrics", [evaluation_context(result), SideBySide([t for t in tables if t.rows])]))
+        if len(found.scores):
+            sections += [Section("Scores", [_score_plots(found.examples.labels, found.scores)]), _outfits(found)]
+    settings = [[name, str(value)] for name, value in record.settings.plain().items()]
+    halves = [Table(["key", "value"], settings[start : start + 12]) for start in range(0, len(settings), 12)]
+    sections.append(Section("Settings", [SideBySide(halves)]))
+    subtitle = f"Trained on {' and '.join(record.encoders)} features of dataset {record.dataset_fingerprint}."
+    return Page(f"Run {path.name}", subtitle, figures, sections)
