@@ -1,5 +1,7 @@
+import json
 import os
 import shutil
+import string
 from pathlib import Path
 
 import pytest
@@ -49,3 +51,45 @@ def own_dataset(built, tmp_path):
 @pytest.fixture
 def out(tmp_path):
     return tmp_path / "out"
+
+
+@pytest.fixture(scope="session")
+def run(built, tmp_path_factory):
+    """The default recipe, with the real encoders, on a copy of `built` that lies beside it as `dataset`."""
+    folder = tmp_path_factory.mktemp("trained")
+    polyprep.train(shutil.copytree(built, folder / "dataset"), folder / "run", epochs=8, device="cpu")
+    return folder / "run"
+
+
+@pytest.fixture
+def embedded(run, tmp_path):
+    """A dataset to change, with its features cached."""
+    return shutil.copytree(run.parent / "dataset", tmp_path / "dataset")
+
+
+@pytest.fixture(scope="session")
+def tiny_clip(tmp_path_factory):
+    """A CLIP folder with random weights: enough to show that images and texts pass through."""
+    import torch
+    from transformers import CLIPConfig, CLIPModel, CLIPTokenizer
+
+    folder = tmp_path_factory.mktemp("models") / "tiny-clip"
+    tokens = [letter + end for letter in string.ascii_lowercase for end in ("", "</w>")]
+    vocabulary = {token: number for number, token in enumerate([*tokens, "<|startoftext|>", "<|endoftext|>"])}
+    small = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2}
+    text = small | {"vocab_size": len(vocabulary), "bos_token_id": 52, "eos_token_id": 53}
+    torch.manual_seed(0)
+    config = CLIPConfig(text_config=text, vision_config=small | {"image_size": 32, "patch_size": 8}, projection_dim=12)
+    CLIPModel(config).save_pretrained(folder)
+    CLIPTokenizer(vocab=vocabulary, merges=[]).save_pretrained(folder)
+    preprocessing = {"crop_size": 32, "image_mean": [0.5] * 3, "image_std": [0.25] * 3}
+    (folder / "preprocessor_config.json").write_text(json.dumps(preprocessing))
+    return folder
+
+
+@pytest.fixture(scope="session")
+def text_run(real_data, tmp_path_factory):
+    """The default recipe on the real item names."""
+    folder = tmp_path_factory.mktemp("text")
+    polyprep.train(polyprep.build(real_data / "maryland-text", folder / "dataset", export=False).path, folder / "run")
+    return folder / "run"

@@ -102,7 +102,7 @@ def choice(log: Path, as_json: bool, **settings: Any) -> None:
         [[name, w, span(result.intervals[name]), result.standard_errors[name]] for name, w in result.weights.items()],
     )
     click.echo(
-        f"Weights are relative to {result.reference}. Likelihood ratio against equal weights: {result.lr_statistic:.1f} "
+        f"Weights are relative to {result.reference}. Likelihood ratio to equal weights: {result.lr_statistic:.1f} "
         f"on {result.degrees_of_freedom} degrees of freedom, p = {result.p_value:.2g}.\n"
         f"{result.informative_searches:,} of {result.searches:,} searches hold a choice."
     )

@@ -106,7 +106,7 @@ def _store(dataset: Dataset, classifier: Classifier, results: pd.DataFrame) -> N
 
 
 def classify(path: PathLike, **settings: Any) -> pd.DataFrame:
-    """The `path`, `display_type` and scores of each photo in a folder, file or dataset. Settings: `ClassifySettings`."""
+    """The `path`, `display_type` and scores of each photo of a folder or dataset. Settings: `ClassifySettings`."""
     parsed = ClassifySettings.parse(settings)
     is_dataset = kind_of(path) == "dataset"
     results = _classify_dataset(Dataset(path), parsed) if is_dataset else _classify_files(Path(path), parsed)

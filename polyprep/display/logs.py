@@ -133,11 +133,8 @@ class Log:
         def parse(text: str) -> float:
             if text.lower() in FLAGS:
                 return FLAGS[text.lower()]
-            if match := re.fullmatch(
-                r"(\d+)(?:[.,]0+)?" if column != "watched" else r"([\d,.\s]+?)(?:[.,]0\d?)?", text
-            ):
-                if re.fullmatch(r"\d+|\d{1,3}([,.\s]\d{3})+", match[1]):
-                    return float(re.sub(r"\D", "", match[1]))
+            if match := re.fullmatch(r"(\d+|[1-9]\d{0,2}(?:[,.\s]\d{3})+)(?:[.,]00?)?", text):
+                return float(re.sub(r"\D", "", match[1]))
             raise ValueError("is neither yes, no nor a count")
 
         return self._parse(column, lambda _: parse)

@@ -83,7 +83,7 @@ def fit_weights(shown: np.ndarray, chosen: np.ndarray, types: Sequence[str]) -> 
     comparable = reach & reach.T
     reference = int(comparable.sum(axis=1).argmax())  # person, unless it is the odd one out
     fitted, weights, notes = np.flatnonzero(comparable[reference]), dict[str, Any](), []
-    for kind in np.flatnonzero(~comparable[reference]):
+    for kind in np.flatnonzero(~comparable[reference]).tolist():
         name, other = types[kind], types[reference]
         weights[name] = 0.0 if reach[reference, kind] else None
         if reach[reference, kind]:
@@ -102,7 +102,8 @@ def fit_weights(shown: np.ndarray, chosen: np.ndarray, types: Sequence[str]) -> 
     if len(fitted) > 1:
         estimate, errors, likelihood, null = _maximise(shown[informative], chosen[informative])
     logs = {
-        types[kind]: (float(value), float(error)) for kind, value, error in zip(fitted, estimate, errors, strict=True)
+        types[kind]: (float(value), float(error))
+        for kind, value, error in zip(fitted.tolist(), estimate, errors, strict=True)
     }
     statistic = max(0.0, 2 * (likelihood - null))
     return ChoiceFit(

@@ -85,7 +85,7 @@ def _rankers(
     log: Log, weights: dict[str, float | None], fitting: Groups, settings: RerankSettings
 ) -> dict[str, np.ndarray]:
     highest = max(filter(None, weights.values()))
-    ever_clicked = log.tally(log.clicked).any(axis=0)
+    ever_clicked = log.tally(log.clicked).sum(axis=0) > 0
     # A type with no finite weight goes above the others if it was clicked, and below them if not.
     values = np.array(
         [2 * highest * was if w is None else w for w, was in zip(weights.values(), ever_clicked, strict=True)]
@@ -140,7 +140,8 @@ def rerank(log: PathLike, **settings: Any) -> Reranking:
 
     curves = {name: quality(scored, scores) for name, scores in (rankers | {"original": np.zeros(len(order))}).items()}
     curves["random"] = np.mean([quality(scored, rng.random(len(order))) for _ in range(RANDOM_ORDERS)], axis=0)
-    method = parsed.method or max(rankers, key=lambda name: quality(seen, rankers[name])[-1])
+    best = max(rankers, key=lambda name: quality(seen, rankers[name])[-1])
+    method = parsed.method or best
     reranked = sort_pages(pages, rankers[method])
     if parsed.out:
         _write_list(searches, reranked, rankers[method], parsed.out)

@@ -25,10 +25,10 @@ TEXTS_PER_TASK = 2048
 
 
 class Features(NamedTuple):
-    """`vectors[index[row]]` is the feature of an item row. Index 0 is all zeros: the item has none."""
+    """`vectors[numbers[row]]` is the feature of an item row. Number 0 is all zeros: the item has none."""
 
     vectors: np.ndarray
-    index: np.ndarray
+    numbers: np.ndarray
 
 
 def number_keys(keys: Sequence[str | None]) -> tuple[list[str], np.ndarray]:
@@ -78,7 +78,7 @@ class Embedder:
     def image_keys(self, rows: np.ndarray) -> tuple[list[str], np.ndarray]:
         items = self.dataset.table("items", ["image_sha256", "width"])
         wanted = np.isin(np.arange(len(items)), rows) & np.asarray(items["width"].is_valid())
-        return number_keys(np.where(wanted, np.asarray(items["image_sha256"]), None).tolist())
+        return number_keys(np.where(wanted, np.asarray(items["image_sha256"]), "").tolist())
 
     def cache_images(
         self, checkpoint: Checkpoint, transform: Transform | None, rows: np.ndarray

@@ -80,7 +80,7 @@ def _card(dataset: Dataset) -> str:
         f"| config | table | {' | '.join(dataset.splits)} |",
         "| --- | --- |" + " ---: |" * len(dataset.splits),
         *(f"| {name} | `{table}` | {' | '.join(map(str, rows.values()))} |" for name, (table, rows) in configs.items()),
-        "\n`default` has a row for each outfit, `items` for each item of the dump, and a negative set for each example.",
+        "\n`default` has a row for each outfit, `items` for each item of the dump, a negative set for each example.",
         "`data_manifest.yaml` records the settings, counts and hashes of every step.\n",
     ]
     return "\n".join(lines)

@@ -98,10 +98,9 @@ def evaluate(run: PathLike, **settings: Any) -> dict[str, Any]:
     """AUC, accuracy, precision, recall, F1 and fill-in-the-blank accuracy. Settings: `EvaluateSettings`."""
     parsed = EvaluateSettings.parse(settings)
     found = Assessment(Run(run, parsed.device), parsed)
-    record = found.run.record
-    if not (parsed.dataset or parsed.negatives):
-        if found.dataset.negative_set(found.negatives).fingerprint != record.negatives_fingerprint:
-            log.warning("The set %s has been drawn again, with other settings, since training", found.negatives)
+    redrawn = found.dataset.negative_set(found.negatives).fingerprint != found.run.record.negatives_fingerprint
+    if redrawn and not (parsed.dataset or parsed.negatives):
+        log.warning("The set %s has been drawn again, with other settings, since training", found.negatives)
     if parsed.scores:
         set_ids = np.asarray(found.dataset.table("kept_outfits", ["set_id"], found.split)[0])[found.examples.sources]
         columns = {"label": found.examples.labels, "score": found.scores, "outfit_id": set_ids}

@@ -75,7 +75,7 @@ class Fitter:
         torch.manual_seed(self.settings.seed)
         self.network, self.items = material.new_network().to(ranks.device), Items.of(material.tables, ranks.device)
         if self.network.backbone:
-            self.network.backbone.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+            self.network.backbone.to(memory_format=torch.channels_last)
         categories = torch.from_numpy(np.append(material.catalogue.category, 0))
         objective = Objective(self.network, self.items, categories, material.pixels, self.settings)
         epoch = Epoch(*(tensor.to(self.items.home) for tensor in material.epoch(np.random.default_rng(0))))

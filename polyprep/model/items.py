@@ -23,7 +23,7 @@ def word_features(names: Sequence[str], vocabulary: Sequence[str]) -> Features:
 
 @dataclass(frozen=True)
 class Items:
-    """Tables live on the device, unless they are memory-mapped. Each index ends in a 0, which row -1 (padding) picks."""
+    """Tables live on the device, unless memory-mapped. Each index ends in a 0, which row -1 (padding) picks."""
 
     values: dict[str, Tensor]
     indices: dict[str, Tensor]
@@ -33,7 +33,7 @@ class Items:
     def of(cls, tables: dict[str, Features], device: torch.device) -> Self:
         home = "cpu" if any(isinstance(table.vectors, np.memmap) for table in tables.values()) else device
         values = {name: torch.from_numpy(table.vectors).to(home) for name, table in tables.items()}
-        indices = {name: torch.from_numpy(np.append(table.index, 0)).to(home) for name, table in tables.items()}
+        indices = {name: torch.from_numpy(np.append(table.numbers, 0)).to(home) for name, table in tables.items()}
         return cls(values, indices, device)
 
     @property

@@ -6,7 +6,8 @@ TYPICAL = {
     "boho": "fringe suede bag, crochet top, paisley maxi dress, embroidered peasant blouse, kimono, turquoise beads, "
     "feather earrings, gladiator sandals, floppy hat",
     "goth": "black lace corset, skull necklace, velvet choker, platform boots, fishnet tights, pentagram ring",
-    "minimalist": "plain white shirt, black tailored trousers, simple shift dress, sleek leather tote, thin bar necklace",
+    "minimalist": "plain white shirt, black tailored trousers, simple shift dress, sleek leather tote, "
+    "thin bar necklace",
     "formal": "evening gown, satin stiletto pumps, crystal clutch, diamond drop earrings, long chiffon dress, tuxedo",
     "business casual": "blazer, button-down blouse, pencil skirt, ankle trousers, loafers, structured tote",
     "chic": "silk blouse, tailored wool coat, designer leather handbag, pointed pumps, cat eye sunglasses, midi skirt",

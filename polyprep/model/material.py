@@ -76,7 +76,7 @@ class Material:
         self.vocabulary = vocabulary_of(names_of(dataset, self.positives.rows)) if uses_words else []
         self.tables = item_tables(embedder, encoders, self.transform, self.vocabulary, rows)
         for modality in encoders:
-            if not self.tables[modality].index[self.positives.rows].any():
+            if not self.tables[modality].numbers[self.positives.rows].any():
                 raise PolyprepError(f"{dataset.path}: no train item has any {modality}; set {modality}_encoder to none")
         self.shape = Shape(
             dimensions={modality: self.tables[modality].vectors.shape[1] for modality in encoders},
@@ -85,7 +85,7 @@ class Material:
         )
         self.pixels = None
         if settings.fine_tune:
-            self.pixels = Pixels(dataset, self.tables["image"].index, Preprocessor(encoders["image"], self.transform))
+            self.pixels = Pixels(dataset, self.tables["image"].numbers, Preprocessor(encoders["image"], self.transform))
 
     def _weights(self, split: str) -> tuple[np.ndarray, np.ndarray]:
         """Of each kept outfit, and of its negatives."""
@@ -145,7 +145,7 @@ class Material:
         """`items`, with the features of these rows brought up to date if the backbone is being fine-tuned."""
         if not (self.pixels and network.backbone):
             return items
-        numbers = self.tables["image"].index[rows]
+        numbers = self.tables["image"].numbers[rows]
         return items.with_values(
             "image", self.pixels.refreshed(network.backbone, items.values["image"], numbers, items.device)
         )

@@ -20,7 +20,7 @@ Views = dict[str, np.ndarray]  # zeros for an outfit that a view does not cover
 
 def pooled(features: Features, outfits: Groups) -> np.ndarray:
     """The sum of the unit vectors of each outfit's distinct items."""
-    numbers = np.sort(np.append(features.index, 0)[outfits.padded()], axis=1)
+    numbers = np.sort(np.append(features.numbers, 0)[outfits.padded()], axis=1)
     numbers[:, 1:] *= numbers[:, 1:] != numbers[:, :-1]
     total = np.zeros((len(outfits), features.vectors.shape[1]), np.float32)
     for place in numbers.T:

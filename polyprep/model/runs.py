@@ -100,8 +100,8 @@ class Run:
 
     def items(self, tables: dict[str, Features]) -> Items:
         for modality, size in self.record.shape.dimensions.items():
-            if not tables[modality].index.any():
-                tables[modality] = Features(np.zeros((1, size), np.float32), tables[modality].index)
+            if not tables[modality].numbers.any():
+                tables[modality] = Features(np.zeros((1, size), np.float32), tables[modality].numbers)
         return Items.of(tables, self.device)
 
     def dataset_items(self, dataset: Dataset, rows: np.ndarray) -> Items:
@@ -114,7 +114,7 @@ class Run:
             pixels = Pixels(dataset, index, Preprocessor(self.encoders["image"], transform))
             empty = torch.zeros(len(keys) + 1, self.record.shape.dimensions["image"])
             tables["image"] = Features(pixels.refreshed(backbone, empty, index, self.device), index)
-        if len(rows) and not any(table.index.any() for table in tables.values()):
+        if len(rows) and not any(table.numbers.any() for table in tables.values()):
             raise PolyprepError(f"{dataset.path}: has no {' or '.join(self.encoders)} for this run to read")
         return self.items(tables)
 

@@ -111,7 +111,7 @@ class Scorer:
         )
 
     def score(self, outfits: Sequence[Outfit], **settings: Any) -> list[OutfitScore]:
-        """Score outfits in one batch. An item is an `Item`, an (image, text) pair or a path. Settings: `StyleChoice`."""
+        """Score a batch. An item is an `Item`, an (image, text) pair or a path. Settings: `StyleChoice`."""
         choice, largest = StyleChoice.parse(settings), max(MAX_ITEMS, self.run.record.largest_outfit)
         keywords, asked = keyword_list(choice), tidy_keywords(choice.style)
         for number, outfit in enumerate(outfits, 1):
@@ -121,7 +121,7 @@ class Scorer:
             return []
         items = [Item(*item) if isinstance(item, tuple | list) else Item(item) for outfit in outfits for item in outfit]
         groups, tables = Groups(np.arange(len(items)), np.array(list(map(len, outfits)))), self._tables(items)
-        self._check(groups, np.any([table.index for table in tables.values()], axis=0), items)
+        self._check(groups, np.any([table.numbers for table in tables.values()], axis=0), items)
 
         copies = groups.take(groups.owners)
         less_one = copies.keep(copies.rows != copies.owners)

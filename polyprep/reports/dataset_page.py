@@ -29,7 +29,7 @@ def _filter_section(dataset: Dataset, cards: Cards) -> Section:
     step, rejects = dataset.step("filter"), dataset.table("rejects", ["row", "reason"]).drop_null()
     rows, reasons = np.asarray(rejects["row"]), np.asarray(rejects["reason"])
     blocks: list[Block] = [
-        f"Conversion keeps every row of the dump. The filter then keeps {step.settings['keep']} categories, and outfits "
+        f"Conversion keeps every row. The filter then keeps {step.settings['keep']} categories, and outfits "
         f"of {step.settings['min_items']} or more items. An outfit is altered if it lost an item.",
         Table(*selection_table(step.summary["splits"])),
     ]

@@ -8,7 +8,7 @@ import pandas as pd
 from polyprep.display.ranking import Reranking
 from polyprep.display.shares import Engagement
 from polyprep.reports import plots
-from polyprep.reports.blocks import Page, Plots, Section, Table
+from polyprep.reports.blocks import Block, Page, Plots, Section, Table
 from polyprep.reports.tables import estimates_table, ndcg_table
 
 
@@ -35,7 +35,7 @@ def reranking_page(result: Reranking) -> Page:
         "held out but not scored": result.left_out,
         "ranker of the list": result.method,
     }
-    blocks = [
+    blocks: list[Block] = [
         Table(*ndcg_table(result.ndcg)),
         Plots([plots.curves("nDCG on held-out searches", series, "K", "nDCG@K")]),
     ]

@@ -61,7 +61,7 @@ def _convert_shard(writer: Writer, shard: Shard) -> None:
     counts = np.zeros((len(shard.members), 768), np.int32)
     facts, contents = zip(*map(_inspect, shard.members, counts), strict=True)
     images = [
-        data and {"bytes": data, "path": f"{set_id}_{index}{os.path.splitext(member.basename)[1]}"}
+        data and member and {"bytes": data, "path": f"{set_id}_{index}{os.path.splitext(member.basename)[1]}"}
         for data, member, set_id, index in zip(
             contents, shard.members, shard.labels["set_id"], shard.labels["index"], strict=True
         )

@@ -49,7 +49,7 @@ def _difference(first: list[Assessment], other: list[Assessment]) -> list[float]
             [weighted_metrics(labels, run.scores, 0.5, counts[:, unit])["auc"] for run in runs]
             for runs in (other, first)
         ]
-        return np.subtract(*aucs).T
+        return np.subtract(aucs[0], aucs[1]).T
 
     resamples = np.concatenate([by_seed(1.0 * counts) for counts in resampled_counts(unit.max() + 1)])
     means = (resamples * np.concatenate(resampled_counts(len(first)))).mean(axis=1)

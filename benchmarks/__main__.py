@@ -1,0 +1,28 @@
+import tempfile
+from pathlib import Path
+
+import click
+
+from benchmarks.jobs import JOBS, Bench
+
+HEADER = ["job", "alternative", "polyprep, s", "alternative, s", "API ratio", "CLI ratio", "peak MB, ours / theirs"]
+FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
+
+
+@click.command()
+@click.argument("jobs", nargs=-1, type=click.Choice(list(JOBS)))
+@click.option("--device", default="cpu", show_default=True, help="Device for embed and train.")
+@click.option("--photos", type=FOLDER, help="Real JPEGs to copy into the dumps.  [default: drawings]")
+@click.option("--text", type=FOLDER, help="A real dump with item names, without which `learn` is skipped.")
+def main(jobs: tuple[str, ...], device: str, photos: Path | None, text: Path | None) -> None:
+    """Time polyprep beside each alternative, and print a Markdown table. `growth` needs 20 GB of temporary space."""
+    click.echo(f"| {' | '.join(HEADER)} |\n| --- | --- |{' ---: |' * 5}")
+    with tempfile.TemporaryDirectory() as work:
+        bench = Bench(Path(work), device, photos, text)
+        for name in jobs or JOBS:
+            for row in JOBS[name](bench):
+                click.echo(f"| {' | '.join(row)} |")
+            bench.tidy()
+
+
+main()

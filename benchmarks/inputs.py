@@ -1,0 +1,54 @@
+"""Dumps of any size, with photos of the real dump's size."""
+
+import io
+import json
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageChops
+
+from polyprep.sources.drawings import SHAPES, draw_item
+
+SPLIT_SHARES = {"train": 0.791, "valid": 0.068, "test": 0.141}
+CATEGORIES = [4, 9, 11, 17, 19, 21, 24, 25, 27, 28, 36, 37, 38, 42, 43, 46, 49, 55, 57, 61, 62, 64, 65, 106, 200, 115]
+
+
+def photo_pool(folder: Path | None) -> list[bytes]:
+    """The JPEGs of a folder or, without one, textured drawings of 400 pixels and about 25 KB."""
+    if folder:
+        return [path.read_bytes() for path in sorted(folder.rglob("*.jpg"))]
+    rng, pool = np.random.default_rng(0), []
+    for shape in list(SHAPES) * 20:
+        red, green, blue = rng.integers(20, 230, 3).tolist()
+        drawing = draw_item(shape, (red, green, blue), "checked", rng)
+        drawing = drawing.resize((400 * drawing.width // max(drawing.size), 400 * drawing.height // max(drawing.size)))
+        grain = Image.fromarray(rng.integers(0, 22, drawing.size[::-1], np.uint8)).convert("RGB")
+        ImageChops.add(drawing, grain).save(data := io.BytesIO(), "JPEG", quality=88)
+        pool.append(data.getvalue())
+    return pool
+
+
+def write_dump(folder: Path, outfits: int, pool: list[bytes] | None) -> Path:
+    """Outfits of 4 to 8 items, 6.5 on average. A comment segment makes every file distinct."""
+    rng, tid = np.random.default_rng(outfits), 10**7
+    folder.mkdir(parents=True)
+    for number, (split, share) in enumerate(SPLIT_SHARES.items(), 1):
+        records = []
+        for set_id in range(number * 10**8, number * 10**8 + round(share * outfits)):
+            items = []
+            for index, category in enumerate(rng.choice(CATEGORIES, rng.choice([4, 5, 6, 7, 8, 8, 8, 6])).tolist(), 1):
+                tid += 1
+                name, url = f"brand{tid % 997} colour{tid % 41} garment{category}", f"http://images.invalid/?tid={tid}"
+                items.append(
+                    {"index": index, "name": name, "price": 20.0, "likes": 5, "image": url, "categoryid": category}
+                )
+                if pool:
+                    photo, path = pool[tid % len(pool)], folder / f"images/{set_id}/{index}.jpg"
+                    path.parent.mkdir(parents=True, exist_ok=True)
+                    path.write_bytes(photo[:2] + b"\xff\xfe\x00\x0a" + tid.to_bytes(8) + photo[2:])
+            description = "A generated look, with a description about as long as those of the real dump. " * 2
+            records.append(
+                {"set_id": str(set_id), "name": "look", "likes": set_id % 500, "desc": description, "items": items}
+            )
+        (folder / f"{split}_no_dup.json").write_text(json.dumps(records))
+    return folder

@@ -1,0 +1,163 @@
+"""Each job runs polyprep and its alternatives on one input, checks that they agree, and yields table rows."""
+
+import json
+import shutil
+import tempfile
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import polyprep
+from benchmarks.inputs import photo_pool, write_dump
+from benchmarks.timing import Timing, call, command
+
+Rows = Iterator[list[str]]
+REFERENCE = {"mean": [0.76, 0.71, 0.69], "std": [0.30, 0.32, 0.33]}
+REAL_OUTFITS = 21_889
+
+
+@dataclass
+class Bench:
+    work: Path
+    device: str
+    photos: Path | None
+    text: Path | None
+
+    @cached_property
+    def pool(self) -> list[bytes]:
+        return photo_pool(self.photos)
+
+    def raw(self, outfits: int, images: bool = True) -> Path:
+        folder = self.work / f"raw-{outfits}-{images}"
+        return folder if folder.exists() else write_dump(folder, outfits, self.pool if images else None)
+
+    def scratch(self) -> Path:
+        return Path(tempfile.mkdtemp(dir=self.work, prefix="scratch-")) / "out"
+
+    def built(self, outfits: int, images: bool = True) -> Path:
+        return polyprep.build(self.raw(outfits, images), self.scratch(), keep="all", export=False).path
+
+    def tidy(self) -> None:
+        for folder in self.work.glob("scratch-*"):
+            shutil.rmtree(folder)
+
+
+def _versus(job: str, name: str, theirs: Timing, api: Timing, cli: Timing | None, tolerance: float) -> list[str]:
+    """The API is set against the alternative's call, and the CLI against its whole process."""
+    np.testing.assert_allclose(api.result, theirs.result, atol=tolerance, rtol=0, err_msg=f"{job} differs from {name}")
+    ratios = [f"{theirs.inner / api.inner:.2f}", f"{theirs.whole / cli.whole:.2f}" if cli else ""]
+    memory = f"{api.megabytes:.0f} / {theirs.megabytes:.0f}"
+    return [job, name, f"{api.inner:.3g}", f"{theirs.inner:.3g}", *ratios, memory]
+
+
+def _alone(job: str, timing: Timing) -> list[str]:
+    return [job, "", f"{timing.whole:.3g}", "", "", "", f"{timing.megabytes:.0f}"]
+
+
+def _count(raw: Path) -> str:
+    return f"{sum(1 for _ in raw.glob('images/*/*')):,} images"
+
+
+def build(bench: Bench) -> Rows:
+    for raw in map(bench.raw, (150, 3000)):
+        api, cli = call("ours.build", raw, bench.scratch()), command("build", raw, bench.scratch(), "--keep", "all")
+        for name, contender in (("Pillow and NumPy", "scripts.build"), ("datasets", "with_datasets.build")):
+            yield _versus(f"build, {_count(raw)}", name, call(contender, raw, bench.scratch()), api, cli, 1e-9)
+
+
+def stats(bench: Bench) -> Rows:
+    others = {"Pillow and NumPy": "scripts", "DataLoader": "with_torch", "OpenCV": "with_opencv"}
+    for raw in map(bench.raw, (150, 3000)):
+        api, cli = call("ours.stats", raw / "images"), command("stats", raw / "images")
+        for name, module in others.items():
+            yield _versus(f"stats, {_count(raw)}", name, call(f"{module}.stats", raw / "images"), api, cli, 1e-4)
+
+
+def normalize(bench: Bench) -> Rows:
+    for outfits in (150, 3000):
+        raw, dataset, reference = bench.raw(outfits), bench.built(outfits), bench.scratch().with_suffix(".json")
+        ours, theirs = bench.scratch(), bench.scratch()
+        reference.write_text(json.dumps(REFERENCE))
+        api = call("ours.normalize", dataset, ours, json.dumps(REFERENCE))
+        cli = command("normalize", bench.built(outfits), "--reference", reference, "--write", bench.scratch())
+        transform = polyprep.info(dataset)["steps"]["normalize"]["summary"]["transform"]
+        other = call("scripts.normalize", raw / "images", theirs, json.dumps(transform))
+        api, other = (t._replace(result=polyprep.stats(folder).mean) for t, folder in ((api, ours), (other, theirs)))
+        yield _versus(f"normalize --write, {_count(raw)}", "float arithmetic", other, api, cli, 1e-4)
+
+
+def negatives(bench: Bench) -> Rows:
+    for outfits in (2000, REAL_OUTFITS):
+        api, loop = (
+            call("ours.negatives", bench.built(outfits, False)),
+            call("scripts.negatives", bench.raw(outfits, False)),
+        )
+        yield _versus(f"negatives, {api.result[0]:,} outfits", "Python loop", loop, api, None, 0)
+
+
+def embed(bench: Bench) -> Rows:
+    for outfits in (40, 300) if bench.device == "cpu" else (300, 5000):
+        raw, api = bench.raw(outfits), call("ours_torch.embed", bench.built(outfits), bench.device)
+        cli = command("embed", bench.built(outfits), "--text-encoder", "none", "--device", bench.device)
+        eager = call("with_torch.embed", raw / "images", bench.device, bench.scratch())
+        yield _versus(f"embed, {_count(raw)}", "eager torchvision", eager, api, cli, 0.02)
+
+
+def train(bench: Bench) -> Rows:
+    """The check is on the count of parameters. The tests hold the layers to torch's, value for value."""
+    for batch in (32, 256) if bench.device == "cpu" else (32, 256, 1024):
+        arguments = (bench.device, 512 if bench.device == "cpu" else 20 * batch, batch)
+        job = f"training, {2 * arguments[1]:,} outfits in steps of {2 * batch}"
+        theirs, api = call("with_torch.train", *arguments), call("ours_torch.train", *arguments)
+        yield _versus(job, "nn.TransformerEncoder", theirs, api, None, 0)
+
+
+def learn(bench: Bench) -> Rows:
+    if bench.text:
+        dataset = polyprep.build(bench.text, bench.scratch(), export=False).path
+        yield _alone("embed the item names", command("embed", dataset))
+        ours = call("ours_torch.time_to_auc", dataset, bench.scratch(), "default", 0.57, 600)
+        paper = call("ours_torch.time_to_auc", dataset, bench.scratch(), "paper", 0.57, 10 * ours.whole)
+        for name, timing in (("default", ours), ("paper", paper)):
+            yield _alone(f"{name} recipe, stopped at validation AUC {timing.result:.3f}", timing)
+
+
+def choice(bench: Bench) -> Rows:
+    log = polyprep.display.simulate(bench.scratch().with_suffix(".csv"), searches=2000, page=34)
+    theirs, api = call("with_statsmodels.choice", log), call("ours.choice", log)
+    yield _versus("choice fit, 2,000 searches", "statsmodels", theirs, api, command("display", "choice", log), 2e-3)
+    for name in ("engagement", "rerank"):
+        yield _alone(f"display {name}, 2,000 searches", command("display", name, log))
+
+
+def _label_steps(dataset: Path, size: str) -> Rows:
+    steps: list[Any] = [["filter"], ["negatives", "--strategy", "k"], ["verify"], ["audit"], ["report"]]
+    for name, *flags in steps:
+        yield _alone(f"{name}, {size}", command(name, dataset, *flags))
+
+
+def growth(bench: Bench) -> Rows:
+    raw, dataset = bench.raw(REAL_OUTFITS), bench.scratch()
+    size = _count(raw)
+    yield _alone(f"build, {size}", command("build", raw, dataset, "--keep", "all"))
+    yield _alone(f"build with nothing changed, {size}", command("build", raw, dataset, "--keep", "all"))
+    yield _alone(f"export, {size}", command("export", dataset, bench.scratch()))
+    yield _alone(f"verify with the export, {size}", command("verify", dataset))
+    scan, again = call("ours.stats", raw / "images"), command("stats", dataset, "--split", "all")
+    yield _versus(f"stats again, {size}", "polyprep's own scan", scan, call("ours.stats", dataset), again, 1e-12)
+    yield _alone(f"filter, removing the export, {size}", command("filter", dataset, "--min-items", 5))
+    refiltered = call("ours.refilter", dataset)._replace(result=scan.result)
+    cli = command("filter", dataset, "--keep", "all")
+    yield _versus(f"filter again, {size}", "polyprep's own scan", scan, refiltered, cli, 0)
+    yield from _label_steps(dataset, size)
+    for outfits in (REAL_OUTFITS, 10 * REAL_OUTFITS):
+        dataset, size = bench.scratch(), f"labels of {outfits:,} outfits"
+        yield _alone(f"build, {size}", command("build", bench.raw(outfits, False), dataset, "--keep", "all"))
+        yield from _label_steps(dataset, size)
+
+
+JOBS = {job.__name__: job for job in (build, stats, normalize, negatives, embed, train, learn, choice, growth)}
