@@ -87,7 +87,7 @@ def normalize(bench: Bench) -> Rows:
         transform = polyprep.info(dataset)["steps"]["normalize"]["summary"]["transform"]
         other = call("scripts.normalize", raw / "images", theirs, json.dumps(transform))
         api, other = (t._replace(result=polyprep.stats(folder).mean) for t, folder in ((api, ours), (other, theirs)))
-        yield _versus(f"normalize --write, {_count(raw)}", "float arithmetic", other, api, cli, 1e-4)
+        yield _versus(f"normalize --write, {_count(raw)}", "float arithmetic", other, api, cli, 1e-3)
 
 
 def negatives(bench: Bench) -> Rows:

@@ -5,7 +5,6 @@ import json
 import os
 import subprocess
 import sys
-import tempfile
 import time
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -25,29 +24,35 @@ class Timed(NamedTuple):
     result: Any
 
 
-def _run(*arguments: object) -> tuple[float, float, str]:
+# A child's peak memory starts at its parent's, so a parent this small starts the contender.
+_LAUNCHER = """
+import os, sys, time
+start = time.perf_counter()
+_, status, usage = os.wait4(os.posix_spawn(sys.executable, [sys.executable, *sys.argv[1:]], os.environ), 0)
+print(time.perf_counter() - start, usage.ru_maxrss / 1024)
+sys.exit(bool(status))
+"""
+
+
+def _run(*arguments: object) -> tuple[float, float, list[str]]:
     os.sync()  # so that no contender pays for another's writes
-    with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
-        start = time.perf_counter()
-        process = subprocess.Popen([sys.executable, *map(str, arguments)], stdout=output, stderr=errors)
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds = time.perf_counter() - start
-        output.seek(0)
-        errors.seek(0)
-        if status:
-            raise RuntimeError(f"{arguments} failed:\n{errors.read()}")
-        return seconds, usage.ru_maxrss / 1024, output.read()
+    process = subprocess.run([sys.executable, "-c", _LAUNCHER, *map(str, arguments)], capture_output=True, text=True)
+    if process.returncode:
+        raise RuntimeError(f"{arguments} failed:\n{process.stderr}")
+    *output, usage = process.stdout.splitlines()
+    seconds, megabytes = map(float, usage.split())
+    return seconds, megabytes, output
 
 
 def command(*arguments: object) -> Timing:
-    seconds, megabytes, output = _run("-m", "polyprep", *arguments)
-    return Timing(seconds, seconds, megabytes, json.loads(output) if "--json" in arguments else None)
+    seconds, megabytes, _ = _run("-m", "polyprep", *arguments)
+    return Timing(seconds, seconds, megabytes, None)
 
 
 def call(contender: str, *arguments: object) -> Timing:
     """Run `module.function` of this package with these arguments, as strings."""
     seconds, megabytes, output = _run("-m", __name__, contender, *arguments)
-    inner, result = json.loads(output.splitlines()[-1])
+    inner, result = json.loads(output[-1])
     return Timing(seconds, inner, megabytes, result)
 
 

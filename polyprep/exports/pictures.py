@@ -34,8 +34,8 @@ def _write_jpegs(writer: Writer, job: Job) -> None:
             continue
         image = decode(data).image
         image = job.transform.apply(image) if job.transform else image
-        image.save(writer.fresh_path(name), "JPEG", quality=JPEG_QUALITY)  # only saving to a file releases the GIL
-        writer.adopt(name)
+        with writer.create(name) as file:  # Pillow releases the GIL only when it saves to a real file
+            image.save(file, "JPEG", quality=JPEG_QUALITY)
 
 
 def _write_arrays(writer: Writer, job: Job) -> None:
@@ -47,9 +47,9 @@ def _write_arrays(writer: Writer, job: Job) -> None:
     for planes, data in zip(pixels, job.part.images(), strict=True):
         for plane, values, band in zip(planes, lookup, square(decode(data).image, ARRAY_SIDE).split(), strict=True):
             values.take(np.asarray(band), out=plane, mode="clip")
-    for file, array in ((f"{name}.npy", pixels), (f"{name}.ids.npy", np.array(job.item_ids))):
-        np.save(writer.fresh_path(file), array)
-        writer.adopt(file)
+    for suffix, array in ((".npy", pixels), (".ids.npy", np.array(job.item_ids))):
+        with writer.create(name + suffix) as file:
+            np.save(file, array)
 
 
 def _jobs(dataset: Dataset, folder: str, transform: Transform | None) -> dict[str, Job]:

@@ -19,7 +19,7 @@ from polyprep.store.settings import PathLike, Workers
 from polyprep.store.tables import from_parquet
 
 LEVELS = np.arange(256, dtype=np.int64)
-FILES_PER_TASK = 32
+FILES_PER_TASK = 64
 
 
 @dataclass(frozen=True)

@@ -4,10 +4,11 @@ import hashlib
 import json
 import os
 import shutil
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
+from typing import BinaryIO, TypeVar
 
 from polyprep.store.folder import WORK, FileRecord
 from polyprep.store.parallel import parallel_map
@@ -27,7 +28,8 @@ def write_atomically(path: Path, data: bytes) -> None:
         partial_file.unlink(missing_ok=True)
 
 
-def link_or_copy(source: str | Path, target: str | Path) -> None:
+def _link_or_copy(source: str, target: str) -> None:
+    Path(target).unlink(missing_ok=True)
     try:
         os.link(source, target)
     except OSError:  # another file system, or one without hard links
@@ -53,28 +55,38 @@ class Writer:
         self.written: Written = {}
         self._folders: set[str] = set()
 
-    def fresh_path(self, name: str) -> str:
+    def path_of(self, name: str) -> str:
         path = f"{self.root}/{name}"
         if (folder := os.path.dirname(path)) not in self._folders:
             os.makedirs(folder, exist_ok=True)
             self._folders.add(folder)
-        if os.path.lexists(path):
-            os.unlink(path)  # a leftover may be a hard link to a committed file
         return path
 
+    def _open(self, name: str) -> BinaryIO:
+        try:
+            return open(self.path_of(name), "x+b")
+        except FileExistsError:
+            os.unlink(self.path_of(name))  # a leftover may be a hard link to a committed file
+            return self._open(name)
+
     def write(self, name: str, data: bytes | memoryview, sha256: str | None = None) -> None:
-        with open(self.fresh_path(name), "wb") as file:
+        with self._open(name) as file:
             file.write(data)
         self.written[name] = (len(data), sha256 or hashlib.sha256(data).hexdigest())
 
     def write_json(self, name: str, value: object, indent: int | None = None) -> None:
         self.write(name, json.dumps(value, indent=indent, allow_nan=False).encode())
 
-    def adopt(self, name: str) -> None:
-        """Note a file that a library wrote to `fresh_path(name)`."""
-        with open(f"{self.root}/{name}", "rb") as file:
-            digest = hashlib.file_digest(file, "sha256").hexdigest()
-            self.written[name] = (file.tell(), digest)
+    @contextmanager
+    def create(self, name: str) -> Iterator[BinaryIO]:
+        """A file for a library to write to."""
+        with self._open(name) as file:
+            yield file
+            file.seek(0)
+            digest = hashlib.sha256()
+            while block := file.read(1 << 16):
+                digest.update(block)
+            self.written[name] = (file.tell(), digest.hexdigest())
 
 
 class Stage(Writer):
@@ -118,7 +130,7 @@ class Stage(Writer):
             if all(has_size(f"{root}/{file}", size) for file, (size, _) in written.items()):
                 if root != self.root:
                     for file in written:
-                        link_or_copy(f"{root}/{file}", self.fresh_path(file))
+                        _link_or_copy(f"{root}/{file}", self.path_of(file))
                     write_atomically(self.root / name, receipt)
                 return written
         return None
