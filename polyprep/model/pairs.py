@@ -26,7 +26,7 @@ class PairTerms(nn.Module):
         self.words = Words(vocabulary, rank) if vocabulary else None
         # For each modality: a style product, a cosine and an offset for absence. For words: a style product, a match.
         self.mix = nn.Parameter(torch.tensor([1.0, 0, 0] * len(dimensions) + [1.0, MATCH_START] * bool(vocabulary)))
-        self.pool = nn.Parameter(torch.tensor([1.0, 0, 0]))  # of the mean item, the weakest item and the best pair
+        self.pool = nn.Parameter(torch.tensor([1.0, 0]))  # of the mean item and of the weakest
         self.bias = nn.Parameter(torch.zeros(()))
         self.category_pairs = nn.Parameter(torch.zeros(categories, categories))
 
@@ -57,9 +57,8 @@ class PairTerms(nn.Module):
         sizes = mask.sum(1)
         pairs = mask[:, :, None] & mask[:, None] & ~torch.eye(mask.shape[1], dtype=torch.bool, device=mask.device)
         items = (fits * pairs).sum(2) / (sizes[:, None] - 1).clamp(min=1)
-        extremes = [items.masked_fill(~mask, 1e4).amin(1), fits.masked_fill(~pairs, -1e4).amax((1, 2))]
-        pooled = torch.stack([items.sum(1), *(extreme * sizes for extreme in extremes)], 1)
-        return (pooled * self.pool).sum(1) / 2 * (sizes > 1) + self.bias
+        pooled = torch.stack([items.sum(1), items.masked_fill(~mask, 1e4).amin(1) * sizes], 1)
+        return (pooled * self.pool).sum(1) / 2 + self.bias
 
     def contrastive_loss(self, styles: list[Tensor], categories: Tensor, mask: Tensor, held_out: Tensor) -> Tensor:
         """From the rest of its outfit, pick each item out of the batch. Summed over items and style vectors."""

@@ -10,6 +10,7 @@ from polyprep.store.settings import Settings, Split
 # The paper's protocol, with the sizes and optimiser of the public implementation, since the paper gives none.
 PAPER = {
     "width": 128,
+    "dropout": 0.3,
     "layers": 6,
     "heads": 16,
     "feed_forward": 2024,
@@ -31,10 +32,10 @@ PAPER = {
 
 
 class NetworkSettings(Settings):
-    width: int = Field(32, ge=1, le=2048)  # of a token, for each modality
-    layers: int = Field(1, ge=1, le=48)
+    width: int = Field(128, ge=1, le=2048)  # of a token, for each modality
+    layers: int = Field(2, ge=1, le=48)
     heads: int = Field(4, ge=1)
-    feed_forward: int = Field(128, ge=1, le=16384)
+    feed_forward: int = Field(512, ge=1, le=16384)
     dropout: float = Field(0.3, ge=0, lt=1)
     pair_rank: int = Field(256, ge=0, le=4096, multiple_of=2)  # 0 leaves the plain transformer
 

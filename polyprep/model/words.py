@@ -41,7 +41,8 @@ class Words(nn.Module):
         self.unseen = vocabulary + 1
         self.register_buffer("rarity", torch.zeros(vocabulary + 2))
         self.register_buffer("usual", torch.zeros(vocabulary + 2))  # a word's mean TF-IDF over the training items
-        self.log_gates = nn.Parameter(torch.zeros(vocabulary + 2))  # colours and brands matter, garment nouns don't
+        # How much a word counts in a match and in a style: colours and brands do, garment nouns don't.
+        self.log_gates = nn.Parameter(torch.zeros(vocabulary + 2, 2))
         self.styles = nn.Parameter(0.01 * torch.randn(vocabulary + 2, rank))
 
     def adapt(self, training_words: Tensor) -> None:
@@ -56,14 +57,16 @@ class Words(nn.Module):
 
     def style(self, words: Tensor) -> Tensor:
         """A vector for each row of word ids."""
-        shares = F.normalize((words > 0).float(), dim=-1) * (words < self.unseen)
-        return F.embedding_bag(words.clamp(max=self.unseen), self.styles, mode="sum", per_sample_weights=shares)
+        rows = words.clamp(max=self.unseen)
+        gates = F.embedding(rows, self.log_gates)[..., 1].exp()
+        shares = F.normalize(gates * (words > 0), dim=-1) * (words < self.unseen)
+        return F.embedding_bag(rows, self.styles, mode="sum", per_sample_weights=shares)
 
     def matches(self, words: Tensor) -> Tensor:
         """From (outfits, places, words) to (outfits, places, places): shared words, less what chance would share."""
         outfits, places, _ = words.shape
         rows = words.clamp(max=self.unseen)
-        gates = F.embedding(rows, self.log_gates[:, None])[..., 0].exp()
+        gates = F.embedding(rows, self.log_gates)[..., 0].exp()
         values = self._tf_idf(rows) * gates
         equal = (words[..., None] == words.view(outfits, 1, 1, -1)).to(values.dtype)
         found = (values[:, :, None] @ equal).view(outfits, places, places, -1)
