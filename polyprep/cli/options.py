@@ -1,44 +1,28 @@
 """Flags made from settings classes, so that a flag means the same in every command."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
-from types import NoneType
-from typing import Any, Literal, TypeVar, get_args, get_origin
+from typing import Any, TypeVar, get_origin
 
 import click
 import yaml
 from pydantic.fields import FieldInfo
 
-from polyprep.store.settings import Settings
+from polyprep.store.settings import Settings, leaves
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 PATH = click.Path(path_type=Path, readable=False)
 json_flag = click.option("--json", "as_json", is_flag=True, help="Print one JSON value and nothing else.")
 
 
-def _kinds(annotation: Any) -> Iterator[Any]:
-    """The plain types and literal values in an annotation."""
-    parts = get_args(annotation)
-    if get_origin(annotation) is Literal:
-        yield from parts
-    elif parts:
-        yield from (kind for part in parts for kind in _kinds(part))
-    elif annotation not in (NoneType, ...):
-        yield annotation
-
-
-def _lower(_context: click.Context, _option: click.Parameter, value: Any) -> Any:
-    return tuple(word.lower() for word in value) if isinstance(value, tuple) else value and value.lower()
-
-
 def _option(name: str, field: FieldInfo) -> Callable[[Command], Command]:
-    flag, kinds = name.replace("_", "-"), list(_kinds(field.annotation))
+    flag, kinds = name.replace("_", "-"), list(leaves(field.annotation))
     details: dict[str, Any] = {"help": field.description, "multiple": get_origin(field.annotation) is tuple}
     if kinds == [bool]:
         flag = f"no-{flag}" if field.default else flag
         return click.option(f"--{flag}", name, flag_value=not field.default, default=field.default, **details)
     if isinstance(kinds[0], str):  # the settings class checks the choice, for flags and recipes alike
-        details |= {"metavar": f"[{'|'.join(kinds)}]", "callback": _lower}
+        details["metavar"] = f"[{'|'.join(kinds)}]"
     else:
         details["type"] = PATH if kinds[0] is Path else kinds[0]
     if field.is_required():

@@ -16,7 +16,7 @@ DisplayType = Literal["person", "mannequin", "flat"]
 
 
 def _stars(name: Any) -> Any:
-    return name.lower().replace("-star", "*") if isinstance(name, str) else name
+    return name.replace("-star", "*") if isinstance(name, str) else name
 
 
 Strategy = Annotated[Literal["k", "k*", "k**"], BeforeValidator(_stars)]

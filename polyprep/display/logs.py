@@ -1,10 +1,10 @@
 """Search logs: a row for each item shown."""
 
 import re
+import unicodedata
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -21,11 +21,16 @@ MAX_PAGE = 20_000
 INITIALS = {name[0]: name for name in TYPES}
 FLAGS = dict.fromkeys(["true", "yes", "y", "t", "x"], 1.0) | dict.fromkeys(["false", "no", "n", "f", ""], 0.0)
 _AMBIGUOUS = re.compile(r"-?[1-9]\d{0,2}[.,]\d{3}")  # a thousand and more, or three decimals
+_PLAIN = r"^-?(\d+|0\.\d+|\d+\.(\d\d?|\d{4,}))$"  # what Arrow can read at once, with no doubt about the mark
+
+
+def label(text: str) -> str:
+    """One spelling for all the ways in which a label is typed."""
+    return unicodedata.normalize("NFKC", text).lower().strip(" .")
 
 
 def type_name(text: str) -> str:
-    name = text.strip().lower()
-    return INITIALS.get(name, name)
+    return INITIALS.get(label(text), label(text))
 
 
 def in_type_order(names: Sequence[str]) -> list[str]:
@@ -33,7 +38,7 @@ def in_type_order(names: Sequence[str]) -> list[str]:
 
 
 def _bare(text: str) -> str:
-    return re.sub(r"[\s'$€£¥]", "", text).replace("\N{MINUS SIGN}", "-")
+    return re.sub(r"[\s'$€£¥]", "", unicodedata.normalize("NFKC", text)).replace("\N{MINUS SIGN}", "-")
 
 
 def _decimal_mark(texts: Sequence[str]) -> str | None:
@@ -64,12 +69,12 @@ class Log:
     """Columns are parsed when asked for, so that a command is not stopped by one that it does not use."""
 
     def __init__(self, path: PathLike, required: Sequence[str], classifier: ClassifierSettings) -> None:
-        self.path = Path(path)
+        self.path, self.classifier = Path(path), classifier
         self.table = read_spreadsheet(path, ["session_id", "clicked", *required])
         if not len(self.table):
             raise PolyprepError(f"{path}: has no rows")
         if not self.has("display_type") and not self.score_types:
-            self._classify(classifier)
+            self._classify()
 
     def has(self, column: str) -> bool:
         return column in self.table.column_names
@@ -79,14 +84,14 @@ class Log:
         is_simulated = str(self.table["session_id"][0]).startswith("simulated-")
         return "This log is simulated: its results say nothing about real shoppers." if is_simulated else ""
 
-    def _classify(self, settings: ClassifierSettings) -> None:
+    def _classify(self) -> None:
         if not self.has("image"):
             raise PolyprepError(f"{self.path}: has no column 'display_type', and no 'image' to classify")
         from polyprep.display.classifier import score_photos  # only this needs torch
 
         names, numbers = self.distinct("image")
         photos = [single_file(self.path.parent / name.replace("\\", "/")) for name in names]
-        types, scores = score_photos(photos, settings)
+        types, scores = score_photos(photos, self.classifier)
         for name, column in zip(types, scores[numbers].T, strict=True):
             self.table = self.table.append_column(f"score_{name}", [column])
 
@@ -102,9 +107,8 @@ class Log:
             f"{self.path}: data row {row + 1}: {column} {self.table[column][row].as_py()!r:.40} {cause}"
         )
 
-    def _parse(self, column: str, parser: Callable[[list[str]], Callable[[str], Any]]) -> np.ndarray:
-        texts, numbers = self.distinct(column)
-        parse, values = parser(texts), []
+    def _parse(self, column: str, parse: Callable[[str], float]) -> np.ndarray:
+        (texts, numbers), values = self.distinct(column), []
         for number, text in enumerate(texts):
             try:
                 values.append(parse(text))
@@ -115,14 +119,12 @@ class Log:
     def numbers(self, column: str, mark: str | None = None, complete: bool = False) -> np.ndarray:
         """Floats, with NaN for an empty cell unless the column must be `complete`."""
         values = self.table[column]
-        if (
-            not pa.types.is_string(values.type)
-            or pc.all(pc.match_substring_regex(values, r"^-?\d+$|^-?0\.\d+$")).as_py()
-        ):
-            numbers = np.asarray(values.cast(pa.float64()))
+        is_plain = pa.types.is_string(values.type) and pc.all(pc.match_substring_regex(values, _PLAIN)).as_py()
+        if is_plain or pa.types.is_integer(values.type) or pa.types.is_floating(values.type):
+            numbers = np.asarray(values.cast(pa.float64(), safe=False))
         else:
             known = mark or _decimal_mark(self.distinct(column)[0])
-            numbers = self._parse(column, lambda _: lambda text: _to_number(text, known))
+            numbers = self._parse(column, lambda text: _to_number(text, known))
         if (bad := ~np.isfinite(numbers) if complete else np.isinf(numbers)).any():
             raise self._error(column, int(bad.argmax()), "is not a number")
         return numbers
@@ -137,7 +139,7 @@ class Log:
                 return float(re.sub(r"\D", "", match[1]))
             raise ValueError("is neither yes, no nor a count")
 
-        return self._parse(column, lambda _: parse)
+        return self._parse(column, parse)
 
     @cached_property
     def clicked(self) -> np.ndarray:
@@ -191,7 +193,10 @@ class Log:
 
     @cached_property
     def scores(self) -> np.ndarray | None:
-        return self._scores_of(self.types) if self.score_types else None
+        types = set(self.types)
+        if not types & set(self.score_types) and self.has("image"):
+            self._classify()
+        return self._scores_of(self.types) if types & set(self.score_types) else None
 
     def tally(self, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
         """How many of these rows each search has of each type."""

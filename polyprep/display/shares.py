@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from polyprep.display.logs import Log, in_type_order
+from polyprep.display.logs import Log, in_type_order, label
 from polyprep.display.settings import EngagementSettings
 from polyprep.store.dataset import Dataset
 from polyprep.store.errors import PolyprepError
@@ -66,7 +66,7 @@ def _sellers(log: Log) -> dict[str, np.ndarray]:
     if not log.has("seller_type"):
         return {"all sellers": np.ones(len(log.table), bool)}
     texts, numbers = log.distinct("seller_type")
-    names = np.array([text.lower() or "unknown" for text in texts])
+    names = np.array([label(text) or "unknown" for text in texts])
     if len(set(names)) > MAX_GROUPS:
         raise PolyprepError(f"{log.path}: has more than {MAX_GROUPS} seller types; is that column the seller's name?")
     return {name: (names == name)[numbers] for name in sorted(set(names.tolist()))}

@@ -34,4 +34,5 @@ def first_problem(error: ValidationError, skip: int = 0) -> str:
         return f"{field} is missing"
     message = problem["msg"].removeprefix("Value error, ")
     message = message[0].lower() + message[1:]
-    return f"{field}: {message} (got {problem['input']!r:.60})" if field else message
+    got = f" (got {problem['input']!r:.60})" if problem["loc"] and not isinstance(problem["input"], dict) else ""
+    return f"{field}: {message}{got}" if field else message + got

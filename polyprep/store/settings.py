@@ -3,9 +3,10 @@
 import hashlib
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any, Literal, Self, TypeVar, get_origin
+from types import NoneType
+from typing import Any, Literal, Self, TypeVar, get_args, get_origin
 
 import yaml
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
@@ -18,6 +19,24 @@ SPLITS: tuple[Split, ...] = ("train", "valid", "test")
 Part = TypeVar("Part", bound="Settings")
 
 
+def leaves(annotation: Any) -> Iterator[Any]:
+    """The plain types and literal values in an annotation."""
+    parts = get_args(annotation)
+    if get_origin(annotation) is Literal:
+        yield from parts
+    elif parts:
+        yield from (leaf for part in parts for leaf in leaves(part))
+    elif annotation not in (NoneType, ...):
+        yield annotation
+
+
+def _tidy(value: Any, annotation: Any) -> Any:
+    """A choice may come in any letter case, and a lone value may stand for a list of one."""
+    if get_origin(annotation) is tuple and isinstance(value, str | int | list | tuple):
+        return [_tidy(each, get_args(annotation)[0]) for each in ([value] if isinstance(value, str | int) else value)]
+    return value.lower() if isinstance(value, str) and isinstance(next(leaves(annotation)), str) else value
+
+
 class Settings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
 
@@ -27,11 +46,10 @@ class Settings(BaseModel):
         for key in values:
             if key not in cls.model_fields:
                 raise SettingsError(f"{where}unknown setting {key!r}; {suggestion(str(key), cls.model_fields)}")
-        # A lone value may stand for a list of one.
-        lists = {name for name, field in cls.model_fields.items() if get_origin(field.annotation) is tuple}
-        values = {k: [v] if k in lists and isinstance(v, str | int) else v for k, v in values.items()}
         try:
-            return cls.model_validate(values)
+            return cls.model_validate(
+                {key: _tidy(value, cls.model_fields[key].annotation) for key, value in values.items()}
+            )
         except ValidationError as error:
             raise SettingsError(where + first_problem(error)) from None
 

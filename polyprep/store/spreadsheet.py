@@ -40,7 +40,7 @@ def _read_text_table(path: Path, required: Sequence[str]) -> pa.Table:
     _require_columns(path, names, required)
     table = pyarrow.csv.read_csv(
         path,
-        pyarrow.csv.ReadOptions(skip_rows=number + 1, column_names=names),
+        pyarrow.csv.ReadOptions(skip_rows=number + 1, column_names=names, use_threads=False),
         pyarrow.csv.ParseOptions(
             delimiter=separator,
             newlines_in_values=True,
