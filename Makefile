@@ -1,25 +1,27 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test lint benchmark
-
-install: .venv/installed
+.PHONY: demo test lint benchmark
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --editable .
+	touch $@
+
+.venv/installed-dev: .venv/installed
 	$(BIN)/python -m pip install --quiet --editable ".[dev]"
 	touch $@
 
-demo: install
+demo: .venv/installed
 	$(BIN)/polyprep demo out
 
-test: install
+test: .venv/installed-dev
 	$(BIN)/python -m pytest -q
 
-lint: install
+lint: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-benchmark: install
-	$(BIN)/python -m benchmarks
+benchmark: .venv/installed-dev
+	$(BIN)/python -m benchmarks $(ARGS)

@@ -41,12 +41,13 @@ def flags(settings: type[Settings], *only: str) -> Callable[[Command], Command]:
     return decorate
 
 
-def _parse_overrides(_context: click.Context, _option: click.Parameter, pairs: tuple[str, ...]) -> dict[str, Any]:
+def _parse_overrides(context: click.Context, _option: click.Parameter, pairs: tuple[str, ...]) -> dict[str, Any]:
     overrides = {}
+    taken = {"recipe", *(each.name for each in context.command.params if isinstance(each, click.Argument))}
     for pair in pairs:
         key, equals, text = pair.partition("=")
-        if not equals:
-            raise click.BadParameter(f"{pair!r} is not of the form key=value")
+        if not equals or key in taken:
+            raise click.BadParameter(f"{pair!r} is not of the form key=value, for a key of the recipe")
         try:  # anything else stays text, which the settings class converts
             value = yaml.safe_load(text) if text.startswith(("[", "{")) or text == "null" else text
         except yaml.YAMLError:

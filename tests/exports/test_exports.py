@@ -75,3 +75,10 @@ def test_the_independent_check_finds_no_fault_in_real_exports(real_data, out, na
                 [sys.executable, *command, "--strategy", strategy, "-k", str(k)], capture_output=True
             )
             assert check.returncode == 0, check.stdout
+
+
+def test_edits_to_the_card_are_kept(own_dataset):
+    (own_dataset / "README.md").write_text("my own words")
+    polyprep.negatives(own_dataset, k=3)
+    assert [path.read_text() for path in own_dataset.glob("README.edited-*.md")] == ["my own words"]
+    assert "k3-star" in (own_dataset / "README.md").read_text()

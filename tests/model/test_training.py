@@ -187,3 +187,14 @@ def test_the_default_recipe_on_real_item_names(text_run, tmp_path):
     scores = pd.read_csv(tmp_path / "scores.csv")
     thirds = scores.groupby(pd.qcut(scores["score"], 3)).mean()
     assert thirds["label"].tolist() == pytest.approx(thirds["score"].tolist(), abs=0.05)
+
+
+def test_splits_that_the_filter_empties_give_undefined_figures(own_raw, embedded, out):
+    for folder in sorted((own_raw / "images").iterdir())[-24:]:
+        shutil.rmtree(folder)
+    polyprep.build(own_raw, embedded, max_missing=1)
+    assert polyprep.train(embedded, out, epochs=2)["valid_auc"] is None
+    result = cli_json("evaluate", out)
+    assert (result["auc"], result["fitb"], result["examples"]) == (None, None, 0)
+    assert polyprep.report(out).is_file()
+    assert polyprep.report(embedded).is_file()
