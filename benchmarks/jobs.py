@@ -124,6 +124,10 @@ def learn(bench: Bench) -> Rows:
         paper = call("ours_torch.time_to_auc", dataset, bench.scratch(), "paper", 0.57, 10 * ours.whole)
         for name, timing in (("default", ours), ("paper", paper)):
             yield _alone(f"{name} recipe, stopped at validation AUC {timing.result:.3f}", timing)
+        run, items = bench.scratch(), ["--item", "-", "lace blouse", "--item", "-", "maxi skirt"]
+        steps: list[Any] = [["train", dataset, run], ["evaluate", run], ["score", run, *items], ["report", run]]
+        for name, *arguments in steps:
+            yield _alone(f"{name}, default recipe", command(name, *arguments))
 
 
 def choice(bench: Bench) -> Rows:
@@ -132,6 +136,9 @@ def choice(bench: Bench) -> Rows:
     yield _versus("choice fit, 2,000 searches", "statsmodels", theirs, api, command("display", "choice", log), 2e-3)
     for name in ("engagement", "rerank"):
         yield _alone(f"display {name}, 2,000 searches", command("display", name, log))
+    for searches, page in ((2000, 1200), (1_000_000, 12)):
+        log = polyprep.display.simulate(bench.scratch().with_suffix(".parquet"), searches=searches, page=page)
+        yield _alone(f"display choice, {searches:,} searches of {page:,}", command("display", "choice", log))
 
 
 def _label_steps(dataset: Path, size: str) -> Rows:
