@@ -156,11 +156,10 @@ def growth(bench: Bench) -> Rows:
     yield _alone(f"verify with the export, {size}", command("verify", dataset))
     scan, again = call("ours.stats", raw / "images"), command("stats", dataset, "--split", "all")
     yield _versus(f"stats again, {size}", "polyprep's own scan", scan, call("ours.stats", dataset), again, 1e-12)
-    yield _alone(f"filter, removing the export, {size}", command("filter", dataset, "--min-items", 5))
+    cli = command("filter", dataset, "--min-items", 5)
     refiltered = call("ours.refilter", dataset)._replace(result=scan.result)
-    cli = command("filter", dataset, "--keep", "all")
     yield _versus(f"filter again, {size}", "polyprep's own scan", scan, refiltered, cli, 0)
-    yield from _label_steps(dataset, size)
+    yield _alone(f"report, {size}", command("report", dataset))
     for outfits in (REAL_OUTFITS, 10 * REAL_OUTFITS):
         dataset, size = bench.scratch(), f"labels of {outfits:,} outfits"
         yield _alone(f"build, {size}", command("build", bench.raw(outfits, False), dataset, "--keep", "all"))

@@ -13,7 +13,7 @@ from polyprep.curate.settings import NegativeSettings
 from polyprep.store.dataset import Dataset
 from polyprep.store.draft import Draft
 from polyprep.store.errors import SettingsError
-from polyprep.store.groups import Groups
+from polyprep.store.groups import Groups, distinct
 from polyprep.store.settings import SPLITS
 from polyprep.store.stage import Stage
 from polyprep.store.tables import shard_name, to_parquet
@@ -30,7 +30,7 @@ class Examples(NamedTuple):
     @classmethod
     def pair(cls, positives: Groups, negatives: Negatives) -> Self:
         """A positive with no negative is left out: otherwise its size would give its label away."""
-        paired = np.unique(negatives.sources)
+        paired = distinct(negatives.sources)
         sources = np.concatenate([paired, negatives.sources])
         replaced = np.concatenate([np.zeros_like(paired), negatives.replaced])
         order = np.argsort(sources, kind="stable")

@@ -7,10 +7,14 @@ from typing import Self
 import numpy as np
 
 from polyprep.store.dataset import Dataset
-from polyprep.store.groups import Groups, codes
+from polyprep.store.groups import Groups, codes, distinct
 
 NOTHING = -1
 SECOND_TRY = 24  # candidates for each draw that clashed at first
+
+
+def _among(values: np.ndarray, ordered: np.ndarray) -> np.ndarray:
+    return ordered.take(ordered.searchsorted(values), mode="clip") == values
 
 
 @dataclass(frozen=True)
@@ -48,9 +52,7 @@ class Catalogue:
         hashes = self.set_hashes(products)
         order = hashes.argsort()  # searching in order is several times faster
         found = np.empty(len(hashes), bool)
-        found[order] = (
-            self._real_hashes.take(self._real_hashes.searchsorted(hashes[order]), mode="clip") == hashes[order]
-        )
+        found[order] = _among(hashes[order], self._real_hashes)
         return found
 
     def products_of(self, rows: np.ndarray) -> np.ndarray:
@@ -67,7 +69,7 @@ class Pools:
         self.sizes = np.bincount(category, minlength=catalogue.category.max(initial=0) + 1)
         self.starts = np.cumsum(self.sizes) - self.sizes
         self._width = int(catalogue.product.max(initial=0)) + 2
-        self._pairs = np.unique(category.astype(np.int64) * self._width + catalogue.product[rows])
+        self._pairs = distinct(category.astype(np.int64) * self._width + catalogue.product[rows])
         self._distinct = np.bincount(self._pairs // self._width, minlength=len(self.sizes))
 
     def spare(self, category: np.ndarray, held: np.ndarray) -> np.ndarray:
@@ -76,7 +78,7 @@ class Pools:
         spare = self._distinct[category]
         small = np.flatnonzero(spare < enough + len(held))
         own = np.sort(held[:, small], axis=0)
-        pooled = np.isin(category[small].astype(np.int64) * self._width + own, self._pairs)
+        pooled = _among(category[small].astype(np.int64) * self._width + own, self._pairs)
         pooled[1:] &= own[1:] != own[:-1]
         spare[small] -= pooled.sum(axis=0)
         return np.minimum(spare, enough)

@@ -10,6 +10,7 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
+from polyprep.store.console import log
 from polyprep.store.errors import PolyprepError
 from polyprep.store.folder import MANIFEST, WORK, Folder, Manifest, Step, kind_of, read_manifest
 from polyprep.store.settings import PathLike, fingerprint
@@ -17,6 +18,8 @@ from polyprep.store.stage import Stage, has_size, receipts_of, write_atomically
 
 JOURNAL = f"{WORK}/commit.json"
 STAGED = f"{WORK}/staged"
+DISCARDED = f"{WORK}/discarded"
+LONG_LISTING_BYTES = 1 << 20  # about 10,000 files
 SYSTEM_FILES = {".DS_Store", "Thumbs.db", "desktop.ini"}
 
 
@@ -96,13 +99,27 @@ class Draft(Folder):
         ]
         replaced = [name for name in self.committed if name in self.staged or name not in self.steps]
         old = {output for name in replaced for output in (*self.committed[name].outputs, receipts_of(name))}
+        if any(self.steps[name].listing for name in self.staged):
+            shutil.rmtree(self.path / DISCARDED, ignore_errors=True)
         journal = {
-            "moves": moves,
+            "moves": self._slow_removals() + moves,
             "removals": sorted(old - {target for _, target in moves}),
             "manifest": Manifest(kind=self.kind, steps=dict(sorted(self.steps.items()))).text(),
         }
         write_atomically(self.path / JOURNAL, json.dumps(journal).encode())
         _finish_commit(self.path)
+
+    def _slow_removals(self) -> list[tuple[str, str]]:
+        """Deleting a large export takes ten times as long as a filter, so that is left to the next export."""
+        moves = [
+            (output, f"{DISCARDED}/{output}")
+            for name, step in self.committed.items()
+            if name not in self.steps and step.listing and step.files[step.listing].bytes > LONG_LISTING_BYTES
+            for output in step.outputs
+        ]
+        if moves:
+            log.info("The old images wait in %s until the next export; it is safe to delete", self.path / DISCARDED)
+        return moves
 
     def _refuse_foreign(self, outputs: Sequence[str]) -> None:
         ours = {output for step in self.committed.values() for output in step.outputs}
@@ -123,15 +140,15 @@ def _finish_commit(path: Path) -> None:
             (path / name).rename(trash / fingerprint(name))
 
     (path / MANIFEST).unlink(missing_ok=True)
-    for name in journal["removals"]:
-        discard(name)
-        with suppress(OSError):
-            (path / name).parent.rmdir()  # succeeds only if that emptied it
     for source, target in journal["moves"]:
         if (path / source).exists():
             discard(target)
             (path / target).parent.mkdir(parents=True, exist_ok=True)
             (path / source).rename(path / target)
+    for name in journal["removals"]:
+        discard(name)
+        with suppress(OSError):
+            (path / name).parent.rmdir()  # succeeds only if that emptied it
     (trash / MANIFEST).write_text(journal["manifest"], encoding="utf-8")
     (trash / MANIFEST).replace(path / MANIFEST)
     (path / JOURNAL).unlink()

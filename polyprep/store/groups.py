@@ -69,3 +69,9 @@ class Groups:
 def codes(column: pa.ChunkedArray) -> np.ndarray:
     """Small integers that are equal where the values are; -1 for null."""
     return np.asarray(column.combine_chunks().dictionary_encode().indices.fill_null(-1))
+
+
+def distinct(values: np.ndarray) -> np.ndarray:
+    """What `np.unique` gives for integers. That hashes them, which at a million takes a hundred times as long."""
+    ordered = np.sort(values)
+    return ordered[np.diff(ordered, prepend=ordered[:1] - 1) > 0]

@@ -131,3 +131,12 @@ def test_folders_of_others_and_the_dump_are_never_written_to(own_raw, own_datase
     shutil.copytree(mine, own_dataset / "outfit_transformer/images")
     assert "won't replace it" in cli_error("build", own_raw, own_dataset)
     assert (os.listdir(mine), write_times(own_raw)) == (["thesis.tex"], dump)
+
+
+def test_a_large_old_export_is_set_aside_until_the_next_one(raw, own_dataset, monkeypatch):
+    monkeypatch.setattr("polyprep.store.draft.LONG_LISTING_BYTES", 100)
+    assert "discarded" in cli("filter", own_dataset, "--keep", "all").stderr
+    assert not (own_dataset / "outfit_transformer").exists()
+    assert (own_dataset / ".polyprep/discarded").exists()
+    polyprep.build(raw, own_dataset)
+    assert not (own_dataset / ".polyprep/discarded").exists()
