@@ -8,6 +8,8 @@ from torch import Tensor, nn
 
 from polyprep.encode.linear import ROW_BLOCK, Linear
 
+CACHED_VALUES = 1 << 18  # a block whose intermediate results stay in the cache
+
 
 def _dropout_mask(like: Tensor, rate: float) -> Tensor:
     """Torch's CPU dropout draws a number per value. One draw here serves eight, at a rate rounded to 1/256."""
@@ -27,20 +29,20 @@ class _MishDropout(torch.autograd.Function):
 
     @staticmethod
     def forward(ctx: Any, x: Tensor, rate: float) -> Tensor:
-        low = x.neg().sigmoid_()
-        inverse = torch.addcmul(x.new_ones(()), low, low).reciprocal_()
-        gate = inverse.mul(2).sub_(1)
-        if ctx.needs_input_grad[0]:
+        values, slopes = torch.empty_like(x), torch.empty_like(x)
+        rows = max(1, CACHED_VALUES // x[0].numel())
+        for block, value, slope in zip(x.split(rows), values.split(rows), slopes.split(rows), strict=True):
+            low = block.neg().sigmoid_()
+            inverse = torch.addcmul(x.new_ones(()), low, low).reciprocal_()
+            gate = torch.add(x.new_full((), -1), inverse, alpha=2)
             spread = inverse.mul_(low).square_()
-            slope = torch.addcmul(gate, spread.addcmul_(spread, low, value=-1), x, value=4, out=spread)
+            torch.addcmul(gate, spread.addcmul_(spread, low, value=-1), block, value=4, out=slope)
+            torch.mul(gate, block, out=value)
             if rate:
-                mask = _dropout_mask(x, rate)
-                slope.mul_(mask)
-                gate.mul_(mask)
-            ctx.save_for_backward(slope)
-        elif rate:
-            gate.mul_(_dropout_mask(x, rate))
-        return gate.mul_(x)
+                slope.mul_(mask := _dropout_mask(block, rate))
+                value.mul_(mask)
+        ctx.save_for_backward(slopes)
+        return values
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
