@@ -24,7 +24,8 @@ signal, left, events, word, *arguments = sys.argv[1:]
 left = int(left)
 def hook(event, details):
     global left
-    if event in events.split(",") and word in str(details[:2]) and (event != "open" or {"w", "x"} & set(str(details[1]))):
+    is_change = event != "open" or {"w", "x"} & set(str(details[1]))
+    if event in events.split(",") and word in str(details[:2]) and is_change:
         left -= 1
         if left == 0:
             os.kill(os.getpid(), int(signal))

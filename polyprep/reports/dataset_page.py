@@ -128,4 +128,4 @@ def dataset_page(dataset: Dataset) -> Page:
         "usable images": dataset.source["images"],
     }
     subtitle = f"Source layout: {dataset.source['source']}. Fingerprint: {dataset.fingerprint}."
-    return Page(f"Dataset {dataset.path.name}", subtitle, figures, [*sections, _audit(dataset)])
+    return Page(f"Dataset report: {dataset.path.name}", subtitle, figures, [*sections, _audit(dataset)])

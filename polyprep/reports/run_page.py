@@ -105,4 +105,4 @@ def run_page(path: Path) -> Page:
     halves = [Table(["key", "value"], settings[start : start + 12]) for start in range(0, len(settings), 12)]
     sections.append(Section("Settings", [SideBySide(halves)]))
     subtitle = f"Trained on {' and '.join(record.encoders)} features of dataset {record.dataset_fingerprint}."
-    return Page(f"Run {path.name}", subtitle, figures, sections)
+    return Page(f"Training report: {path.name}", subtitle, figures, sections)
