@@ -23,7 +23,7 @@ QUIET_LIBRARIES = {
 class _Notes(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         # Looked up at each call: a progress bar swaps the stream, to keep notes above itself.
-        print(record.getMessage(), file=sys.stderr)
+        print(record.getMessage(), file=sys.stderr, flush=True)
 
 
 def _fail(message: str, status: int) -> NoReturn:
