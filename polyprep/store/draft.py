@@ -183,6 +183,9 @@ def edit(folder: PathLike, kind: str) -> Iterator[Draft]:
             yield draft
             draft.commit()
             shutil.rmtree(path / STAGED, ignore_errors=True)
+        except OSError as error:
+            error.filename = error.filename or str(folder)  # a failed write names no file
+            raise
         except PolyprepError:
             if set(os.listdir(path)) == {WORK} and not any((path / STAGED).glob(f"*/{WORK}")):
                 shutil.rmtree(path / WORK if was_there else path, ignore_errors=True)  # nothing to resume from

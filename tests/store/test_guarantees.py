@@ -57,7 +57,7 @@ def test_a_write_that_fails_as_on_a_full_disk_gives_one_line_and_loses_nothing(o
     noise(0).save(own_raw / "images/200000000/1.jpg")
     limit = (resource.RLIMIT_FSIZE, (300_000, 300_000))
     failed = spawn("build", own_raw, own_dataset, preexec_fn=lambda: resource.setrlimit(*limit))
-    assert (failed.returncode, failed.stderr.count("\n")) == (1, 1)
+    assert (failed.returncode, failed.stderr.count("\n"), str(own_dataset) in failed.stderr) == (1, 1, True)
     assert contents(own_dataset) == contents(built)
     assert polyprep.verify(polyprep.build(own_raw, own_dataset).path).faults == []
 
