@@ -44,6 +44,7 @@ def describe_photos(
         for part in parallel_map(partial(_describe_some, describe), tasks, Workers(jobs=jobs), "Reading photos"):
             if strict and part.skipped:
                 raise PolyprepError(part.skipped[0])
-            for collected, more in zip(whole, part, strict=True):
-                collected.extend(more)
+            whole.photos.extend(part.photos)
+            whole.features.extend(part.features)
+            whole.skipped.extend(part.skipped)
     return whole
