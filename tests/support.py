@@ -18,9 +18,10 @@ TOP, SKIRT, SHOES, BAG, LIPSTICK, SOFA = 21, 9, 49, 36, 200, 115
 
 # Runs the CLI, and signals itself just before its nth change to a file whose path holds the given word.
 _SELF_KILLING = """
-import os, sys
+import os, signal, sys
 from polyprep.cli.main import main
-signal, left, events, word, *arguments = sys.argv[1:]
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job starts with it ignored
+number, left, events, word, *arguments = sys.argv[1:]
 left = int(left)
 def hook(event, details):
     global left
@@ -28,7 +29,7 @@ def hook(event, details):
     if event in events.split(",") and word in str(details[:2]) and is_change:
         left -= 1
         if left == 0:
-            os.kill(os.getpid(), int(signal))
+            os.kill(os.getpid(), int(number))
 sys.addaudithook(hook)
 main(arguments)
 """
