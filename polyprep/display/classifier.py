@@ -2,7 +2,6 @@
 
 import hashlib
 import tempfile
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -31,7 +30,7 @@ def _classifier(settings: ClassifierSettings, encoder: str = SIGLIP) -> Classifi
     return Classifier.load(settings.model) if settings.model else Classifier.zero_shot(encoder, settings.device)
 
 
-def score_photos(photos: Sequence[Member], settings: ClassifierSettings) -> tuple[list[str], np.ndarray]:
+def score_photos(photos: list[Member], settings: ClassifierSettings) -> tuple[list[str], np.ndarray]:
     """The types, and each photo's score for each."""
     classifier = _classifier(settings)
     described = describe_photos(photos, classifier.describer(settings.device), settings.jobs, strict=True)

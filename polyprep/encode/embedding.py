@@ -17,7 +17,7 @@ from polyprep.images.normalization import Transform, transform_of
 from polyprep.store.console import log
 from polyprep.store.dataset import Dataset, ShardPart, plain_texts
 from polyprep.store.errors import PolyprepError
-from polyprep.store.parallel import parallel_map
+from polyprep.store.parallel import in_tasks, parallel_map
 from polyprep.store.settings import PathLike, Workers
 
 IMAGES_PER_TASK = 64
@@ -107,7 +107,7 @@ class Embedder:
         (keys, index), cached = number_keys(texts), cache.keys()
         if missing := sorted((key for key in keys if key not in cached), key=len):  # like lengths need no padding
             log.info("Encoding %s texts with %s", f"{len(missing):,}", checkpoint.name)
-            tasks = [missing[start : start + TEXTS_PER_TASK] for start in range(0, len(missing), TEXTS_PER_TASK)]
+            tasks = in_tasks(missing, TEXTS_PER_TASK)
             # Threads cannot share a tokenizer, so on one machine torch has all the cores for one task.
             workers = self.workers if self.workers.scheduler else Workers(jobs=1)
             list(parallel_map(partial(_embed_texts, cache, checkpoint, self.device), tasks, workers, "Encoding texts"))

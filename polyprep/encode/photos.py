@@ -10,7 +10,7 @@ from polyprep.encode.devices import cores_shared_by
 from polyprep.images.decoder import BadImage, decode, read_image
 from polyprep.store.errors import PolyprepError
 from polyprep.store.files import Member
-from polyprep.store.parallel import parallel_map
+from polyprep.store.parallel import in_tasks, parallel_map
 from polyprep.store.settings import Workers
 
 PHOTOS_PER_TASK = 8
@@ -35,10 +35,10 @@ def _describe_some(describe: Describe, photos: Sequence[Member]) -> Described:
 
 
 def describe_photos(
-    photos: Sequence[Member], describe: Describe, jobs: int | None = None, strict: bool = False
+    photos: list[Member], describe: Describe, jobs: int | None = None, strict: bool = False
 ) -> Described:
     """Decode each file and describe it. A bad one is skipped or, if `strict`, an error."""
-    tasks = [photos[start : start + PHOTOS_PER_TASK] for start in range(0, len(photos), PHOTOS_PER_TASK)]
+    tasks = in_tasks(photos, PHOTOS_PER_TASK)
     whole = Described([], [], [])
     with cores_shared_by(len(tasks), jobs):
         for part in parallel_map(partial(_describe_some, describe), tasks, Workers(jobs=jobs), "Reading photos"):

@@ -14,7 +14,7 @@ from polyprep.store.dataset import Dataset
 from polyprep.store.errors import PolyprepError, some_of
 from polyprep.store.files import FileTree, Member
 from polyprep.store.folder import kind_of
-from polyprep.store.parallel import parallel_map
+from polyprep.store.parallel import in_tasks, parallel_map
 from polyprep.store.settings import PathLike, Workers
 from polyprep.store.tables import from_parquet
 
@@ -87,7 +87,7 @@ def _count_pixels(members: Sequence[Member]) -> tuple[np.ndarray, list[str]]:
 def folder_stats(path: PathLike, workers: Workers) -> ChannelStats:
     with tempfile.TemporaryDirectory() as work:
         members = [member for member in FileTree(path, Path(work)).members if member.is_image]
-        tasks = [members[start : start + FILES_PER_TASK] for start in range(0, len(members), FILES_PER_TASK)]
+        tasks = in_tasks(members, FILES_PER_TASK)
         histogram, skipped = np.zeros((3, 256), np.int64), []
         # An archive's spool lies in this machine's temporary folder, so this work stays here.
         for counts, bad in parallel_map(_count_pixels, tasks, Workers(jobs=workers.jobs), "Counting pixels"):

@@ -89,7 +89,6 @@ class EncoderLayer(nn.Module):
         qkv = packing.unpack(self.qkv(self.attention_norm(tokens))).unflatten(2, (3, self.heads, -1))
         queries, keys, values = qkv.permute(2, 0, 3, 1, 4).contiguous()
         queries = queries[:, :, :1] if is_last else queries
-        # Outfits are too short for a fused attention kernel to pay.
         logits = (queries @ keys.mT * keys.shape[-1] ** -0.5).masked_fill(~packing.mask[:, None, None], -torch.inf)
         attended = (dropout(logits.softmax(-1), rate) @ values).transpose(1, 2).flatten(2)
         if is_last:

@@ -11,7 +11,7 @@ from polyprep.encode.encoders import ImageEncoder, Preprocessor
 from polyprep.images.decoder import decode
 from polyprep.store.console import progress
 from polyprep.store.dataset import Dataset
-from polyprep.store.parallel import parallel_map
+from polyprep.store.parallel import in_tasks, parallel_map
 from polyprep.store.settings import Workers
 
 IMAGES_PER_TASK = 16
@@ -36,8 +36,8 @@ class Pixels:
     def _decode(self, numbers: Sequence[int]) -> list[np.ndarray]:
         return [self.preprocessor.pixels(decode(self.spool[slice(*self.spans[n])].tobytes()).image) for n in numbers]
 
-    def load(self, numbers: Sequence[int]) -> list[np.ndarray]:
-        tasks = [numbers[start : start + IMAGES_PER_TASK] for start in range(0, len(numbers), IMAGES_PER_TASK)]
+    def load(self, numbers: list[int]) -> list[np.ndarray]:
+        tasks = in_tasks(numbers, IMAGES_PER_TASK)
         return [pixels for some in parallel_map(self._decode, tasks, Workers(), None) for pixels in some]
 
     def features(self, backbone: nn.Module, numbers: Tensor, device: torch.device) -> Tensor:

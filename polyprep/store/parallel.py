@@ -15,6 +15,10 @@ Task = Callable[[Any], Any]
 CONNECT_SECONDS = 5
 
 
+def in_tasks(units: list[Unit], size: int) -> list[list[Unit]]:
+    return [units[start : start + size] for start in range(0, len(units), size)]
+
+
 def parallel_map(
     work: Callable[[Unit], Result], units: Sequence[Unit], workers: Workers, label: str | None
 ) -> Iterator[Result]:

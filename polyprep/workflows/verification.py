@@ -21,7 +21,7 @@ from polyprep.store.draft import SYSTEM_FILES
 from polyprep.store.errors import PolyprepError, first_problem
 from polyprep.store.files import FileTree
 from polyprep.store.folder import Folder, kind_of
-from polyprep.store.parallel import parallel_map
+from polyprep.store.parallel import in_tasks, parallel_map
 from polyprep.store.settings import PathLike, Workers, read_yaml
 from polyprep.workflows.settings import VerifySettings
 
@@ -90,7 +90,7 @@ def _verify_folder(folder: Folder) -> Verdict:
     for chunk in folder.path.glob("features/*/[!.]*.parquet"):  # the feature cache names each file by its hash
         known[str(chunk)] = chunk.stem
     pairs = list(known.items())
-    tasks = [pairs[start : start + FILES_PER_TASK] for start in range(0, len(pairs), FILES_PER_TASK)]
+    tasks = in_tasks(pairs, FILES_PER_TASK)
     faults = [fault for found in parallel_map(_hash_faults, tasks, Workers(), "Checking hashes") for fault in found]
     faults += _strays(folder, known)
     if folder.kind == "dataset":
