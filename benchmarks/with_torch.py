@@ -37,7 +37,7 @@ def _network_input(image: Image.Image) -> Tensor:
 
 
 def embed(folder: str, device: str, out: str) -> list[float]:
-    network = load_resnet(locate("resnet18")).to(device).eval()
+    network = load_resnet(locate("resnet18", "image")).to(device).eval()
     loader = DataLoader(ImageFolder(folder, _network_input), 128, num_workers=WORKERS, pin_memory=device != "cpu")
     with torch.inference_mode():
         features = torch.cat([network(batch.to(device)).cpu() for batch, _ in loader]).numpy()

@@ -1,3 +1,3 @@
-from polyprep.cli.main import main
+from polyprep.cli.main import run
 
-main()
+run()

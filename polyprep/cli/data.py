@@ -9,12 +9,18 @@ import polyprep
 from polyprep.cli.options import PATH, example, flags, given, json_flag, set_flag
 from polyprep.cli.output import print_json, print_table
 from polyprep.cli.summaries import print_folder, triple
-from polyprep.curate.settings import FilterSettings, NegativeSettings
 from polyprep.exports.settings import ExportSettings
 from polyprep.images.settings import StatsSettings
 from polyprep.reports.tables import overlap_table, shortcuts_table
 from polyprep.store.errors import PolyprepError
-from polyprep.workflows.settings import BuildSettings, ConvertCommand, NormalizeCommand, VerifySettings
+from polyprep.workflows.settings import (
+    BuildSettings,
+    ConvertCommand,
+    FilterCommand,
+    NegativesCommand,
+    NormalizeCommand,
+    VerifySettings,
+)
 
 raw_argument = click.argument("raw", type=PATH)
 dataset_argument = click.argument("dataset", type=PATH)
@@ -30,6 +36,7 @@ def build(raw: Path, dataset: Path, **settings: Any) -> None:
     """Make a dataset and its export from a raw dump.
 
     Runs convert, filter, stats, normalize (given --reference), negatives and export. RAW is a folder, tar or zip.
+    On an existing dataset, a setting that is not given keeps its stored value, unless you pass --reset.
     """
     polyprep.build(raw, dataset, **given(settings))
     print_folder(dataset, as_changed=True)
@@ -55,7 +62,7 @@ def convert(raw: Path, dataset: Path, **settings: Any) -> None:
 
 @click.command("filter", epilog=example("filter data/maryland --keep fashion+beauty --min-items 3"))
 @dataset_argument
-@flags(FilterSettings)
+@flags(FilterCommand)
 def filter_(dataset: Path, **settings: Any) -> None:
     """Choose the outfits and items to keep."""
     polyprep.filter(dataset, **given(settings))
@@ -87,7 +94,7 @@ def normalize(dataset: Path, **settings: Any) -> None:
 
 @click.command(epilog=example("negatives data/maryland --strategy k-star-star -k 3"))
 @dataset_argument
-@flags(NegativeSettings)
+@flags(NegativesCommand)
 def negatives(dataset: Path, **settings: Any) -> None:
     """Draw a set of negative outfits and questions."""
     polyprep.negatives(dataset, **given(settings))

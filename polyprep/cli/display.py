@@ -27,6 +27,14 @@ def display() -> None:
     """Classify photos by display type, and re-rank by it."""
 
 
+def _check_report(page: Path | None, log: Path) -> None:
+    """A refusal should come before the work."""
+    if page:
+        from polyprep.reports.pages import report_file
+
+        report_file(page, log)
+
+
 def _finish(result: Any, page: Path | None) -> None:
     if result.caveat:
         click.echo(result.caveat, err=True)
@@ -76,8 +84,9 @@ def fit(folder: Path, model: Path, as_json: bool, **settings: Any) -> None:
 def engagement(log: Path, page: Path | None, **settings: Any) -> None:
     """Clicks, watches and sales by display type.
 
-    LOG is a CSV, TSV or Parquet log, or a dataset with stored types. Brackets hold 95% intervals.
+    LOG is a search log, or a dataset with stored types. Brackets hold 95% intervals.
     """
+    _check_report(page, log)
     result = polyprep.display.engagement(log, **given(settings))
     for title, table in result.tables.items():
         click.secho(title, bold=True)
@@ -114,6 +123,7 @@ def choice(log: Path, as_json: bool, **settings: Any) -> None:
 @report_flag
 def rerank(log: Path, page: Path | None, **settings: Any) -> None:
     """Re-rank each search by display type, and score the rankers."""
+    _check_report(page, log)
     result = polyprep.display.rerank(log, **given(settings))
     print_table(*ndcg_table(result.ndcg))
     click.echo(

@@ -1,8 +1,10 @@
 """The `polyprep` command: its subcommands, notes and exit statuses."""
 
+import gc
 import logging
 import os
 import sys
+import warnings
 from typing import Any, NoReturn
 
 import click
@@ -60,6 +62,16 @@ def main() -> None:
     """Rebuild the Polyvore outfit dataset, draw negatives and train the likes-weighted OutfitTransformer."""
     for name, value in QUIET_LIBRARIES.items():
         os.environ.setdefault(name, value)
+    # The decoder has its own limit on size, and reports each photo that it cannot use.
+    warnings.filterwarnings("ignore", module=r"PIL\.")
     log.handlers = [_Notes()]
     log.setLevel(logging.INFO)
     log.propagate = False
+
+
+def run() -> None:
+    """The entry point of the process."""
+    try:
+        main(prog_name="polyprep")
+    finally:
+        gc.freeze()  # or else Python spends a tenth of a small build collecting garbage on its way out

@@ -8,7 +8,7 @@ import click
 import yaml
 from pydantic.fields import FieldInfo
 
-from polyprep.store.settings import Settings, leaves
+from polyprep.store.settings import SWITCH, Settings, leaves, load_yaml
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 PATH = click.Path(path_type=Path, readable=False)
@@ -18,9 +18,10 @@ json_flag = click.option("--json", "as_json", is_flag=True, help="Print one JSON
 def _option(name: str, field: FieldInfo) -> Callable[[Command], Command]:
     flag, kinds = name.replace("_", "-"), list(leaves(field.annotation))
     details: dict[str, Any] = {"help": field.description, "multiple": get_origin(field.annotation) is tuple}
+    if SWITCH in field.metadata:
+        return click.option(f"--{flag}/--no-{flag}", name, default=field.default, show_default=True, **details)
     if kinds == [bool]:
-        flag = f"no-{flag}" if field.default else flag
-        return click.option(f"--{flag}", name, flag_value=not field.default, default=field.default, **details)
+        return click.option(f"--{flag}", name, is_flag=True, **details)
     if isinstance(kinds[0], str):  # the settings class checks the choice, for flags and recipes alike
         details["metavar"] = f"[{'|'.join(kinds)}]"
     else:
@@ -49,7 +50,7 @@ def _parse_overrides(context: click.Context, _option: click.Parameter, pairs: tu
         if not equals or key in taken:
             raise click.BadParameter(f"{pair!r} is not of the form key=value, for a key of the recipe")
         try:  # anything else stays text, which the settings class converts
-            value = yaml.safe_load(text) if text.startswith(("[", "{")) or text == "null" else text
+            value = load_yaml(text) if text.startswith(("[", "{")) or text == "null" else text
         except yaml.YAMLError:
             raise click.BadParameter(f"{text!r} is not a YAML list or mapping") from None
         overrides[key.strip().replace("-", "_")] = value

@@ -18,6 +18,8 @@ from polyprep.store.settings import SPLITS
 from polyprep.store.stage import Stage
 from polyprep.store.tables import shard_name, to_parquet
 
+VERSION = "1"
+
 
 class Examples(NamedTuple):
     """Each positive followed by its negatives."""
@@ -93,6 +95,7 @@ def negatives_step(draft: Draft, settings: NegativeSettings) -> None:
     draft.step(
         f"negatives/{name}",
         make,
+        version=VERSION,
         settings=settings.plain() | {"name": name},
         needs=draft.fingerprints("filter"),
         outputs=[f"negatives/{name}", f"blanks/{name}"],

@@ -14,9 +14,11 @@ from polyprep.store.dataset import Dataset
 from polyprep.store.draft import Draft
 from polyprep.store.errors import PolyprepError, some_of
 from polyprep.store.groups import Groups, codes
+from polyprep.store.settings import fingerprint
 from polyprep.store.stage import Stage
 from polyprep.store.tables import write_table
 
+VERSION = "1"
 ITEM_COLUMNS = ["row", "set_id", "index", "item_id", "split", "name", "category_id", "product"]
 KEPT_GROUPS = {"fashion": ["fashion"], "fashion+beauty": ["fashion", "beauty"], "all": ["fashion", "beauty", "other"]}
 
@@ -176,8 +178,11 @@ def _likely_cause(unusable: pa.Table) -> str:
 def filter_step(draft: Draft, settings: FilterSettings) -> None:
     dataset = Dataset(draft)
     dataset.step("convert")
-    if settings.display_type and "display" not in draft.steps:
-        raise PolyprepError(f"{draft.path}: has no display types; run `polyprep display classify --store` on it first")
+    if settings.display_type and ("display" not in draft.steps or draft.is_stale("display")):
+        raise PolyprepError(
+            f"{draft.path}: has no display types for these items; run `polyprep display classify --store` on it first, "
+            "or drop the filter's --display-type with --reset"
+        )
     overrides = read_taxonomy(settings.taxonomy) if isinstance(settings.taxonomy, Path) else settings.taxonomy
 
     def make(stage: Stage) -> dict[str, Any]:
@@ -195,6 +200,7 @@ def filter_step(draft: Draft, settings: FilterSettings) -> None:
     draft.step(
         "filter",
         make,
+        version=f"{VERSION}.{fingerprint(BUILT_IN.read_text().split())}",
         # The manifest holds the user's table itself, so that the step can be redone without the file.
         settings=settings.model_copy(update={"taxonomy": overrides}).plain(),
         needs=draft.fingerprints("convert", *["display"] * bool(settings.display_type)),

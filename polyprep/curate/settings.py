@@ -3,7 +3,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from polyprep.store.settings import Settings
+from polyprep.store.settings import Settings, Switch
 
 DEFAULT_NEGATIVES = "k7-star"
 Group = Literal["fashion", "beauty", "other"]
@@ -11,7 +11,7 @@ SemanticCategory = Literal[
     "all-body", "tops", "bottoms", "outerwear", "shoes", "bags", "hats", "scarves", "sunglasses", "jewellery",
     "accessories", "unknown",
 ]  # fmt: skip
-Taxonomy = dict[int, tuple[Group, SemanticCategory]]
+Taxonomy = dict[int, tuple[Group, SemanticCategory | None]]  # None keeps the usual semantic category
 DisplayType = Literal["person", "mannequin", "flat"]
 
 
@@ -28,7 +28,7 @@ class FilterSettings(Settings):
     max_items: int | None = Field(
         None, ge=2, description="Cut larger outfits to their first items.  [default: 8 for Maryland, else no limit]"
     )
-    disjoint: bool = Field(False, description="Remove from train every product or image that valid or test holds.")
+    disjoint: Switch = Field(False, description="Remove from train every product or image that valid or test holds.")
     missing_images: Literal["drop-item", "drop-outfit", "keep"] = Field(
         "drop-item", description="What to do with an item that has no usable image."
     )

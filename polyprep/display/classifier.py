@@ -13,16 +13,17 @@ from polyprep.display.models import Classifier
 from polyprep.display.settings import SIGLIP, ClassifierSettings, ClassifySettings
 from polyprep.encode.embedding import Embedder
 from polyprep.encode.photos import Described, describe_photos
-from polyprep.images.decoder import decode
+from polyprep.images.decoder import DECODER_VERSION, decode
 from polyprep.store.console import log, progress
 from polyprep.store.dataset import Dataset
 from polyprep.store.draft import edit
 from polyprep.store.errors import PolyprepError, SettingsError, some_of
 from polyprep.store.files import IMAGE_SUFFIXES, FileTree, Member, single_file
 from polyprep.store.folder import kind_of
+from polyprep.store.outputs import OutputFile
 from polyprep.store.settings import PathLike, Workers
-from polyprep.store.spreadsheet import write_csv
 from polyprep.store.stage import Stage
+from polyprep.store.table_writer import save_table
 from polyprep.store.tables import write_table
 
 
@@ -95,12 +96,14 @@ def _store(dataset: Dataset, classifier: Classifier, results: pd.DataFrame) -> N
     with edit(dataset.path, "dataset") as draft:
         needs = dataset.folder.fingerprints("convert")
         identity = {"classifier": hashlib.sha256(classifier.to_bytes()).hexdigest()}
-        draft.step("display", make, settings=identity, needs=needs, outputs=["display_types"])
+        draft.step(
+            "display", make, version=f"1.{DECODER_VERSION}", settings=identity, needs=needs, outputs=["display_types"]
+        )
         if draft.is_stale("display"):
             raise PolyprepError(f"{dataset.path}: was converted again meanwhile; run this command again")
         if "filter" in draft.steps and draft.is_stale("filter"):
             raise PolyprepError(
-                f"{dataset.path}: its filter uses the stored types; filter without --display-type first"
+                f"{dataset.path}: its filter uses the stored types; drop its --display-type with `filter --reset` first"
             )
 
 
@@ -108,7 +111,10 @@ def classify(path: PathLike, **settings: Any) -> pd.DataFrame:
     """The `path`, `display_type` and scores of each photo of a folder or dataset. Settings: `ClassifySettings`."""
     parsed = ClassifySettings.parse(settings)
     is_dataset = kind_of(path) == "dataset"
+    output = parsed.out and OutputFile(parsed.out, path, parsed.model)
+    if is_dataset:
+        Dataset(path).refuse_in_dump(parsed.out)
     results = _classify_dataset(Dataset(path), parsed) if is_dataset else _classify_files(Path(path), parsed)
-    if parsed.out:
-        write_csv(parsed.out, results.to_dict("list"))
+    if output:
+        save_table(output, pa.Table.from_pandas(results))
     return results

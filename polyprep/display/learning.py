@@ -13,16 +13,18 @@ from sklearn.svm import LinearSVC
 from polyprep.display import sift
 from polyprep.display.classifier import require_usable
 from polyprep.display.logs import in_type_order, type_name
-from polyprep.display.models import Classifier, read_model_file
+from polyprep.display.models import Classifier
 from polyprep.display.settings import FitSettings
 from polyprep.encode.checkpoints import Checkpoint, locate
 from polyprep.encode.devices import choose_device
 from polyprep.encode.encoders import image_encoder, unit_length
 from polyprep.encode.photos import Describe, describe_photos
+from polyprep.store.columns import is_missing
 from polyprep.store.errors import PolyprepError
 from polyprep.store.files import FileTree, Member
+from polyprep.store.outputs import OutputFile
 from polyprep.store.settings import PathLike
-from polyprep.store.spreadsheet import read_spreadsheet
+from polyprep.store.table_reader import read_table, texts
 
 SVM_C = 10  # features have unit length, so they need little regularisation
 PHOTOS_FOR_WORDS = 90  # as in the paper
@@ -83,10 +85,13 @@ def _labelled_photos(tree: FileTree) -> dict[Member, str]:
 
 
 def _sources(path: Path, photos: list[Member]) -> np.ndarray:
-    table = read_spreadsheet(path, ["path", "source"]).to_pydict()
-    known = {name.replace("\\", "/"): source for name, source in zip(table["path"], table["source"], strict=True)}
+    table = read_table(path, ["path", "source"])
+    known: dict[str, str] = {}
+    for name, source in zip(texts(table, "path"), texts(table, "source"), strict=True):
+        if not is_missing(source) and known.setdefault(name.replace("\\", "/"), source) != source:
+            raise PolyprepError(f"{path}: gives {name} two sources")
     if missing := [photo.name for photo in photos if photo.name not in known]:
-        raise PolyprepError(f"{path}: has no row for {missing[0]}")
+        raise PolyprepError(f"{path}: has no source for {missing[0]}")
     if len({known[photo.name] for photo in photos}) < 2:
         raise PolyprepError(f"{path}: names one source only, so none can be held out")
     return np.array([known[photo.name] for photo in photos])
@@ -102,12 +107,11 @@ def _require_enough(folder: PathLike, names: list[str], folds: int) -> None:
 def fit(folder: PathLike, model: PathLike, **settings: Any) -> CrossValidation:
     """Fit a classifier to a folder with a subfolder per type, and save it as `model`. Settings: `FitSettings`."""
     parsed = FitSettings.parse(settings)
-    if Path(model).exists():
-        read_model_file(Path(model))  # only a classifier may be replaced
+    output = OutputFile(model, folder, parsed.sources)
     with tempfile.TemporaryDirectory() as work:
         labelled = _labelled_photos(FileTree(folder, Path(work)))
         _require_enough(folder, list(labelled.values()), parsed.folds)
-        checkpoint = None if parsed.encoder.lower() == "sift" else locate(parsed.encoder)
+        checkpoint = None if parsed.encoder.lower() == "sift" else locate(parsed.encoder, "image")
         describe: Describe = (
             image_encoder(checkpoint, None, choose_device(parsed.device))
             if checkpoint
@@ -132,6 +136,6 @@ def fit(folder: PathLike, model: PathLike, **settings: Any) -> CrossValidation:
         by_source = {
             s: (int((sources == s).sum()), float(right[sources == s].mean())) for s in sorted(set(sources.tolist()))
         }
-    data.fit(np.arange(len(labels)))[0].save(Path(model))
+    output.write(data.fit(np.arange(len(labels)))[0].to_bytes())
     confusion = confusion_matrix(labels, predicted).tolist()
     return CrossValidation(len(labels), types, float((predicted == labels).mean()), confusion, held_out, by_source)

@@ -11,13 +11,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from polyprep.display.settings import TYPES, ClassifierSettings
+from polyprep.store.columns import is_missing
 from polyprep.store.errors import PolyprepError, suggestion
 from polyprep.store.files import single_file
 from polyprep.store.settings import PathLike
-from polyprep.store.spreadsheet import read_spreadsheet
+from polyprep.store.table_reader import read_table
 
 MAX_TYPES = 50
 MAX_PAGE = 20_000
+NUMBER_COLUMNS = {"position", "clicked", "watched", "purchased", "shared", "gifted", "price"}
 INITIALS = {name[0]: name for name in TYPES}
 FLAGS = dict.fromkeys(["true", "yes", "y", "t", "x"], 1.0) | dict.fromkeys(["false", "no", "n", "f", ""], 0.0)
 _AMBIGUOUS = re.compile(r"-?[1-9]\d{0,2}[.,]\d{3}")  # a thousand and more, or three decimals
@@ -35,6 +37,10 @@ def type_name(text: str) -> str:
 
 def in_type_order(names: Sequence[str]) -> list[str]:
     return sorted(set(names), key=lambda name: (TYPES.index(name) if name in TYPES else len(TYPES), name))
+
+
+def _is_plain_text(values: pa.ChunkedArray) -> bool:
+    return pa.types.is_string(values.type) and bool(pc.all(pc.match_substring_regex(values, _PLAIN)).as_py())
 
 
 def _bare(text: str) -> str:
@@ -70,7 +76,7 @@ class Log:
 
     def __init__(self, path: PathLike, required: Sequence[str], classifier: ClassifierSettings) -> None:
         self.path, self.classifier = Path(path), classifier
-        self.table = read_spreadsheet(path, ["session_id", "clicked", *required])
+        self.table = read_table(path, ["session_id", "clicked", *required])
         if not len(self.table):
             raise PolyprepError(f"{path}: has no rows")
         if not self.has("display_type") and not self.score_types:
@@ -84,23 +90,35 @@ class Log:
         is_simulated = str(self.table["session_id"][0]).startswith("simulated-")
         return "This log is simulated: its results say nothing about real shoppers." if is_simulated else ""
 
+    def typed_table(self) -> pa.Table:
+        """The log with numbers in place of text, in those of its own columns that are plainly written."""
+        table = self.table
+        for place, name in enumerate(table.column_names):
+            if (name in NUMBER_COLUMNS or name.startswith("score_")) and _is_plain_text(table[name]):
+                has_fractions = pc.any(pc.match_substring(table[name], ".")).as_py()
+                table = table.set_column(place, name, table[name].cast(pa.float64() if has_fractions else pa.int64()))
+        return table
+
     def _classify(self) -> None:
         if not self.has("image"):
             raise PolyprepError(f"{self.path}: has no column 'display_type', and no 'image' to classify")
         from polyprep.display.classifier import score_photos  # only this needs torch
 
         names, numbers = self.distinct("image")
+        if "" in names:
+            raise self._error("image", int(np.argmax(numbers == names.index(""))), "is missing")
         photos = [single_file(self.path.parent / name.replace("\\", "/")) for name in names]
         types, scores = score_photos(photos, self.classifier)
         for name, column in zip(types, scores[numbers].T, strict=True):
             self.table = self.table.append_column(f"score_{name}", [column])
 
     def distinct(self, column: str) -> tuple[list[str], np.ndarray]:
-        """A column's distinct values as text, and each row's number among them."""
+        """A column's distinct values as text, and each row's number among them. A missing value is empty."""
         values = self.table[column].combine_chunks()
         values = values.dictionary_decode() if pa.types.is_dictionary(values.type) else values
         encoded = values.dictionary_encode(null_encoding="encode")
-        return encoded.dictionary.cast(pa.string()).fill_null("").to_pylist(), np.asarray(encoded.indices)
+        names = encoded.dictionary.cast(pa.string()).to_pylist()
+        return ["" if is_missing(name) else name for name in names], np.asarray(encoded.indices)
 
     def _error(self, column: str, row: int, cause: str) -> PolyprepError:
         return PolyprepError(
@@ -119,8 +137,7 @@ class Log:
     def numbers(self, column: str, mark: str | None = None, complete: bool = False) -> np.ndarray:
         """Floats, with NaN for an empty cell unless the column must be `complete`."""
         values = self.table[column]
-        is_plain = pa.types.is_string(values.type) and pc.all(pc.match_substring_regex(values, _PLAIN)).as_py()
-        if is_plain or pa.types.is_integer(values.type) or pa.types.is_floating(values.type):
+        if _is_plain_text(values) or pa.types.is_integer(values.type) or pa.types.is_floating(values.type):
             numbers = np.asarray(values.cast(pa.float64(), safe=False))
         else:
             known = mark or _decimal_mark(self.distinct(column)[0])
@@ -149,7 +166,7 @@ class Log:
     def sessions(self) -> np.ndarray:
         names, numbers = self.distinct("session_id")
         if "" in names:
-            raise self._error("session_id", int(np.argmax(numbers == names.index(""))), "is empty")
+            raise self._error("session_id", int(np.argmax(numbers == names.index(""))), "is missing")
         if (sizes := np.bincount(numbers)).max() > MAX_PAGE:
             raise PolyprepError(f"{self.path}: search {names[sizes.argmax()]} has over {MAX_PAGE:,} items, the limit")
         return numbers.astype(np.int64)
@@ -165,7 +182,7 @@ class Log:
         texts, numbers = self.distinct("display_type")
         names = [type_name(text) for text in texts]
         if "" in names:
-            raise self._error("display_type", int(np.argmax(numbers == names.index(""))), "is empty")
+            raise self._error("display_type", int(np.argmax(numbers == names.index(""))), "is missing")
         types = in_type_order(names)
         if len(types) > MAX_TYPES:
             raise PolyprepError(f"{self.path}: has {len(types):,} display types, more than the limit of {MAX_TYPES}")

@@ -16,7 +16,6 @@ from polyprep.encode.devices import choose_device
 from polyprep.encode.encoders import image_encoder, text_encoder, unit_length
 from polyprep.encode.photos import Describe
 from polyprep.store.errors import PolyprepError, SettingsError
-from polyprep.store.stage import write_atomically
 
 MODEL_VERSION = 1
 GARMENTS = ("top", "dress", "jacket", "pair of trousers")
@@ -58,15 +57,14 @@ class Classifier:
 
     @classmethod
     def zero_shot(cls, encoder: str, device: str) -> Self:
-        from huggingface_hub import cached_assets_path
-
-        checkpoint = locate(encoder)
+        checkpoint = locate(encoder, "image")
         if not checkpoint.joins_image_and_text:
             raise SettingsError(f"{encoder}: zero-shot classification needs a CLIP or SigLIP model")
+        locate(encoder, "text")  # it needs its tokenizer too
         prompts = [
             prompt.format(garment) for wordings in PROMPTS.values() for prompt in wordings for garment in GARMENTS
         ]
-        cache = FeatureCache(cached_assets_path("polyprep"), "text", checkpoint)
+        cache = FeatureCache(None, "text", checkpoint)
         if not cache.keys().issuperset(prompts):
             cache.add(prompts, text_encoder(checkpoint, choose_device(device))(prompts))
         vectors = unit_length(cache.matrix(prompts)[1:])
@@ -77,16 +75,14 @@ class Classifier:
     @classmethod
     def load(cls, path: Path) -> Self:
         about, arrays = read_model_file(path)
-        checkpoint = locate(*about["encoder"]) if about["encoder"] else None
+        name, revision = about["encoder"] or (None, None)
+        checkpoint = locate(name, "image", revision) if name else None
         return cls(about["types"], arrays["weights"], arrays["bias"], checkpoint, arrays["words"])
 
     def to_bytes(self) -> bytes:
         about = {"version": MODEL_VERSION, "types": self.types, "encoder": self.checkpoint and self.checkpoint[:2]}
         arrays = {name: np.ascontiguousarray(getattr(self, name)) for name in ("weights", "bias", "words")}
         return save(arrays, {"polyprep": json.dumps(about)})
-
-    def save(self, path: Path) -> None:
-        write_atomically(path, self.to_bytes())
 
     def describer(self, device: str) -> Describe:
         if self.checkpoint:

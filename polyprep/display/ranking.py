@@ -1,10 +1,10 @@
 """Re-ranking a page by display type, and nDCG on held-out searches."""
 
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 from scipy.special import expit
 
 from polyprep.display.logs import Log
@@ -12,8 +12,9 @@ from polyprep.display.preferences import fit_weights
 from polyprep.display.settings import PRESET_WEIGHTS, TYPES, RerankSettings
 from polyprep.store.errors import PolyprepError, SettingsError
 from polyprep.store.groups import Groups
+from polyprep.store.outputs import OutputFile, refuse_overlap
 from polyprep.store.settings import PathLike
-from polyprep.store.spreadsheet import write_csv
+from polyprep.store.table_writer import save_table
 
 FITTING_SHARE = 0.75
 RANDOM_ORDERS = 20
@@ -109,17 +110,22 @@ def _three_of_each(log: Log, pages: Groups, rng: np.random.Generator) -> Groups:
     return short.take(short.sizes == 3 * len(log.types))
 
 
-def _write_list(log: Log, pages: Groups, scores: np.ndarray, out: Path) -> None:
-    if out.exists() and out.samefile(log.path):
-        raise SettingsError(f"{out}: is the log itself; name another file")
-    added = {"display_type": np.array(log.types)[log.kinds[pages.rows]], "rank_score": scores[pages.rows]}
-    added["new_position"] = pages.places + 1
-    write_csv(out, log.table.take(pages.rows).to_pydict() | {name: column.tolist() for name, column in added.items()})
+def _write_list(log: Log, pages: Groups, scores: np.ndarray, output: OutputFile) -> None:
+    table = (log.typed_table() if output.is_parquet else log.table).take(pages.rows)
+    added = {
+        "display_type": np.array(log.types)[log.kinds[pages.rows]],
+        "rank_score": scores[pages.rows],
+        "new_position": pages.places + 1,
+    }
+    save_table(output, pa.table(dict(zip(table.column_names, table.columns, strict=True)) | added))
 
 
 def rerank(log: PathLike, **settings: Any) -> Reranking:
     """Fit rankers on 75% of a log's searches, score them on the rest, and re-rank all. Settings: `RerankSettings`."""
     parsed = RerankSettings.parse(settings)
+    output = parsed.out and OutputFile(parsed.out, log, parsed.model)
+    if output and output.is_parquet:
+        refuse_overlap(output.path, log)  # in a folder of Parquet files, it would become part of the log
     searches, rng = Log(log, ["position"], parsed), np.random.default_rng(parsed.seed)
     clicked, order = searches.clicked, np.lexsort((searches.numbers("position", complete=True), searches.sessions))
     pages = Groups(order, np.bincount(searches.sessions))
@@ -143,8 +149,8 @@ def rerank(log: PathLike, **settings: Any) -> Reranking:
     best = max(rankers, key=lambda name: quality(seen, rankers[name])[-1])
     method = parsed.method or best
     reranked = sort_pages(pages, rankers[method])
-    if parsed.out:
-        _write_list(searches, reranked, rankers[method], parsed.out)
+    if output:
+        _write_list(searches, reranked, rankers[method], output)
     return Reranking(
         source=str(log),
         caveat=searches.caveat,

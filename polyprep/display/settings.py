@@ -19,7 +19,7 @@ class ClassifierSettings(Jobs, DeviceSettings):
 
 class ClassifySettings(ClassifierSettings):
     encoder: str = Field(SIGLIP, description="CLIP or SigLIP model for zero-shot classification.")
-    out: Path | None = Field(None, description="CSV file for the types and scores.")
+    out: Path | None = Field(None, description="CSV or Parquet file for the types and scores.")
     store: bool = Field(False, description="Store each item's type in the dataset, for `filter --display-type`.")
 
 
@@ -44,7 +44,7 @@ class RerankSettings(ClassifierSettings):
     protocol: Literal["page", "paper"] = Field("page", description="Score whole pages, or three items of each type.")
     top: int = Field(10, ge=1, le=1000, description="Largest K of nDCG@K.")
     seed: int = Field(0, ge=0, description="Random seed.")
-    out: Path | None = Field(None, description="CSV file for the re-ranked list.")
+    out: Path | None = Field(None, description="CSV or Parquet file for the re-ranked list.")
 
 
 class SimulateSettings(Settings):

@@ -7,11 +7,10 @@ import numpy as np
 import pyarrow as pa
 
 from polyprep.display.settings import TYPES, SimulateSettings
-from polyprep.store.errors import PolyprepError, SettingsError
+from polyprep.store.errors import SettingsError
+from polyprep.store.outputs import OutputFile
 from polyprep.store.settings import PathLike
-from polyprep.store.spreadsheet import csv_bytes
-from polyprep.store.stage import write_atomically
-from polyprep.store.tables import to_parquet
+from polyprep.store.table_writer import save_table
 
 SHOWN_SHARES = (0.25, 0.34, 0.41)
 MAX_ROWS = 50_000_000
@@ -53,8 +52,6 @@ def simulate(log: PathLike, **settings: Any) -> Path:
     parsed, path = SimulateSettings.parse(settings), Path(log)
     if parsed.searches * parsed.page > MAX_ROWS:
         raise SettingsError(f"searches times page is above the limit of {MAX_ROWS:,} rows")
-    if path.exists():
-        raise PolyprepError(f"{log}: exists, and may be a real log; name a new file")
-    table = simulate_searches(parsed)
-    write_atomically(path, bytes(to_parquet(table)) if path.suffix == ".parquet" else csv_bytes(table.to_pydict()))
+    output = OutputFile(path)
+    save_table(output, simulate_searches(parsed))
     return path

@@ -4,6 +4,7 @@ Files are only ever added, each in one rename. So the cache needs no lock, canno
 """
 
 import hashlib
+import os
 import re
 import tempfile
 from collections.abc import Iterator, Sequence
@@ -15,20 +16,42 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from polyprep.encode.checkpoints import Checkpoint
+from polyprep.store.disk import file_size, user_cache, write_atomically
 from polyprep.store.folder import StoredFile
 from polyprep.store.settings import fingerprint
-from polyprep.store.stage import write_atomically
 from polyprep.store.tables import from_parquet
+
+# Raise one of these when the same model comes to give other vectors. For the decoder, see `embedding.image_keys`.
+VERSIONS: dict[str, list[str]] = {"image": [], "text": ["2"]}
+
+
+def _can_write(folder: Path) -> bool:
+    return os.access(next(path for path in (folder, *folder.parents) if path.exists()), os.W_OK)
+
+
+def writable_home(dataset: Path) -> Path:
+    """The dataset's own folder or, if that is read-only, the user's cache."""
+    if _can_write(dataset):
+        return dataset
+    user_cache().mkdir(parents=True, exist_ok=True)
+    return user_cache()
 
 
 class FeatureCache:
-    def __init__(self, dataset: Path, modality: str, checkpoint: Checkpoint, preprocessing: Any = None) -> None:
-        name = re.sub(r"[^\w.-]", "-", Path(checkpoint.name).name)
-        self.folder = dataset / "features" / f"{modality}-{name}-{fingerprint(checkpoint.revision, preprocessing)}"
+    """One encoder's features. Those that a read-only dataset holds are read, and new ones go to the user's cache."""
+
+    def __init__(self, dataset: Path | None, modality: str, checkpoint: Checkpoint, preprocessing: Any = None) -> None:
+        model = re.sub(r"[^\w.-]", "-", Path(checkpoint.name).name)
+        name = f"features/{modality}-{model}-{fingerprint(checkpoint.revision, preprocessing, *VERSIONS[modality])}"
+        own = [dataset / name] if dataset else []
+        self.folders = own if own and _can_write(own[0]) else [*own, user_cache() / name]
+        self.folder = self.folders[-1]  # for new features
 
     def _chunks(self, *columns: str) -> Iterator[pa.Table]:
-        for path in sorted(self.folder.glob("[!.]*.parquet")):
-            yield from_parquet(StoredFile(path, path.stem).read(), columns)
+        for folder in self.folders:
+            for path in sorted(folder.glob("[!.]*.parquet")):
+                if file_size(path):  # a power cut can leave one empty
+                    yield from_parquet(StoredFile(path, path.stem).read(), columns)
 
     def keys(self) -> set[str]:
         return {key for chunk in self._chunks("key") for key in chunk["key"].to_pylist()}
@@ -57,5 +80,6 @@ class FeatureCache:
     def _allocate(self, shape: tuple[int, int], max_bytes: float) -> np.ndarray:
         if 4 * shape[0] * shape[1] <= max_bytes:
             return np.zeros(shape, np.float32)
+        self.folder.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryFile(dir=self.folder, prefix=".") as file:  # the system's folder may itself be memory
             return np.memmap(file, np.float32, "w+", shape=shape)

@@ -5,13 +5,30 @@ from contextlib import contextmanager
 
 import torch
 
-from polyprep.store.errors import SettingsError
+from polyprep.store.errors import PolyprepError, SettingsError
+
+
+def _why_unusable(device: torch.device) -> str | None:
+    """Torch also lists a card that its build has no kernels for, or whose driver is too old."""
+    try:
+        torch.ones(1, device=device).add(1).item()
+    except (RuntimeError, AssertionError) as error:
+        cause = str(error).strip().partition("\n")[0]
+        return (
+            f"torch {torch.__version__} cannot run on this GPU ({cause}); "
+            "https://pytorch.org/get-started has the build for each card and driver"
+        )
+    return None
 
 
 def choose_device(name: str) -> torch.device:
-    device = torch.device(("cuda" if torch.cuda.is_available() else "cpu") if name == "auto" else name)
-    if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
+    if name == "cpu" or (name == "auto" and not torch.cuda.is_available()):
+        return torch.device("cpu")
+    device = torch.device("cuda" if name == "auto" else name)
+    if (device.index or 0) >= torch.cuda.device_count():
         raise SettingsError(f"device {name}: torch sees {torch.cuda.device_count()} CUDA devices; use --device cpu")
+    if cause := _why_unusable(device):
+        raise PolyprepError(f"device {name}: {cause}. Install that, or use --device cpu")
     return device
 
 

@@ -6,13 +6,14 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow.compute as pc
 
 from polyprep.encode.cache import FeatureCache
 from polyprep.encode.checkpoints import Checkpoint, locate
 from polyprep.encode.devices import choose_device, cores_shared_by
 from polyprep.encode.encoders import Preprocessor, image_encoder, text_encoder
 from polyprep.encode.settings import EmbedSettings, EncoderSettings
-from polyprep.images.decoder import decode
+from polyprep.images.decoder import DECODER_VERSION, decode
 from polyprep.images.normalization import Transform, transform_of
 from polyprep.store.console import log
 from polyprep.store.dataset import Dataset, ShardPart, plain_texts
@@ -76,9 +77,12 @@ class Embedder:
         return Features(cache.matrix(keys, self.max_bytes), index)
 
     def image_keys(self, rows: np.ndarray) -> tuple[list[str], np.ndarray]:
-        items = self.dataset.table("items", ["image_sha256", "width"])
+        """An image's key is its hash and, unless every decoder agrees on its pixels, the decoder's version."""
+        items = self.dataset.table("items", ["image_sha256", "width", "plain_jpeg"])
+        hashes = items["image_sha256"]
+        keys = pc.if_else(items["plain_jpeg"], hashes, pc.binary_join_element_wise(hashes, DECODER_VERSION, "/"))
         wanted = np.isin(np.arange(len(items)), rows) & np.asarray(items["width"].is_valid())
-        return number_keys(np.where(wanted, np.asarray(items["image_sha256"]), "").tolist())
+        return number_keys(np.where(wanted, np.asarray(keys), "").tolist())
 
     def cache_images(
         self, checkpoint: Checkpoint, transform: Transform | None, rows: np.ndarray
@@ -119,7 +123,9 @@ def chosen_checkpoints(dataset: Dataset, settings: EncoderSettings) -> dict[str,
     names = {"image": settings.image_encoder, "text": settings.text_encoder}
     present = {"image": bool(dataset.source["images"]), "text": any(item_names(dataset))}
     chosen = {
-        modality: locate(name) for modality, name in names.items() if name.lower() != "none" and present[modality]
+        modality: locate(name, modality)
+        for modality, name in names.items()
+        if name.lower() != "none" and present[modality]
     }
     if not chosen:
         raise PolyprepError(f"{dataset.path}: the chosen encoders leave neither images nor item names to encode")

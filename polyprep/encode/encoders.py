@@ -1,8 +1,8 @@
 """Pretrained encoders behind two small interfaces: images to vectors, and texts to vectors."""
 
-import json
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import lru_cache
 from typing import Any
 
@@ -13,6 +13,7 @@ from torch import Tensor, nn
 
 from polyprep.encode.checkpoints import Checkpoint
 from polyprep.encode.linear import with_fast_linear
+from polyprep.encode.model_files import image_processing
 from polyprep.images.decoder import square
 from polyprep.images.normalization import Transform
 from polyprep.store.errors import PolyprepError
@@ -29,7 +30,8 @@ def load_resnet(checkpoint: Checkpoint) -> nn.Module:
 
     with torch.device("meta"):
         network = resnet18()
-    network.load_state_dict(load_file(checkpoint.folder / "model.safetensors"), assign=True)
+    with _loading_errors(checkpoint):
+        network.load_state_dict(load_file(checkpoint.folder / "model.safetensors"), assign=True)
     network.fc = nn.Identity()
     return network
 
@@ -50,17 +52,36 @@ def _hide_loading_bars() -> None:
     logging.disable_progress_bar()
 
 
+@contextmanager
+def _loading_errors(checkpoint: Checkpoint) -> Iterator[None]:
+    try:
+        yield
+    except (PolyprepError, MemoryError, torch.OutOfMemoryError):
+        raise
+    except Exception as error:  # each library, and each model's code, has errors of its own
+        cause = " ".join(f"{type(error).__name__}: {error}".split())
+        raise PolyprepError(
+            f"{checkpoint.name}: cannot be loaded ({cause:.200}). polyprep reads whole ResNet-18, CLIP, SigLIP, DINOv2 "
+            "and Sentence-BERT models, and runs no code that comes with one"
+        ) from None
+
+
+def _load_whole(model_class: Any, checkpoint: Checkpoint, unused: tuple[str, ...] = ()) -> Any:
+    """Transformers fills in missing weights at random. Only those whose names start with `unused` may be."""
+    _hide_loading_bars()
+    model, report = model_class.from_pretrained(
+        checkpoint.folder, dtype=torch.float32, output_loading_info=True, trust_remote_code=False
+    )
+    if missing := [name for name in report["missing_keys"] if not name.startswith(unused)]:
+        raise PolyprepError(f"{checkpoint.name}: lacks the weights for {min(missing)}; download it again")
+    return model
+
+
 @lru_cache(maxsize=2)
 def _load_transformer(checkpoint: Checkpoint, device: torch.device) -> Any:
     from transformers import AutoModel
 
-    _hide_loading_bars()
-    model, report = AutoModel.from_pretrained(checkpoint.folder, dtype=torch.float32, output_loading_info=True)
-    if report["missing_keys"]:
-        raise PolyprepError(
-            f"{checkpoint.name}: lacks the weights for {min(report['missing_keys'])}; download it again"
-        )
-    return with_fast_linear(model).to(device).eval()
+    return with_fast_linear(_load_whole(AutoModel, checkpoint)).to(device).eval()
 
 
 class Preprocessor:
@@ -73,13 +94,11 @@ class Preprocessor:
             if transform and transform.mode == "standardize":  # in place of ImageNet's, so never twice
                 mean, std = transform.reference.mean, transform.reference.std
         else:
-            file = checkpoint.folder / "preprocessor_config.json"
-            if not file.is_file():
-                raise PolyprepError(f"{checkpoint.name}: not a ResNet-18, CLIP or SigLIP image model")
-            config = json.loads(file.read_bytes())
-            size = config.get("crop_size") or config["size"]
-            self.side = size if isinstance(size, int) else max(filter(None, size.values()))
-            mean, std = config["image_mean"], config["image_std"]
+            with _loading_errors(checkpoint):
+                config = image_processing(checkpoint.folder)
+                size = config.get("crop_size") or config["size"]
+                self.side = size if isinstance(size, int) else max(filter(None, size.values()))
+                mean, std = config["image_mean"], config["image_std"]
         self.mean, self.std = list(mean), list(std)
 
     @property
@@ -117,12 +136,16 @@ def _image_network(checkpoint: Checkpoint, device: torch.device) -> Callable[[Te
         return _fold_batch_norm(load_resnet(checkpoint)).to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     model = _load_transformer(checkpoint, device)
     forward = model.get_image_features if checkpoint.joins_image_and_text else model
+    if not checkpoint.joins_image_and_text:  # some other families give no single vector for an image
+        side = Preprocessor(checkpoint, None).side
+        with torch.inference_mode():
+            forward(pixel_values=torch.zeros(1, 3, side, side, device=device)).pooler_output.flatten(1)
     return lambda pixels: forward(pixel_values=pixels).pooler_output
 
 
 def image_encoder(checkpoint: Checkpoint, transform: Transform | None, device: torch.device) -> ImageEncoder:
     preprocessor = Preprocessor(checkpoint, transform)
-    with _loading:
+    with _loading, _loading_errors(checkpoint):
         return ImageEncoder(_image_network(checkpoint, device), preprocessor, device)
 
 
@@ -132,14 +155,19 @@ TextEncoder = Callable[[Sequence[str]], np.ndarray]
 def _clip_text(checkpoint: Checkpoint, device: torch.device) -> TextEncoder:
     from transformers import AutoTokenizer
 
-    model, tokenizer = _load_transformer(checkpoint, device), AutoTokenizer.from_pretrained(checkpoint.folder)
+    model, tokenizer = (
+        _load_transformer(checkpoint, device),
+        AutoTokenizer.from_pretrained(checkpoint.folder, trust_remote_code=False),
+    )
     # SigLIP pools its last position, so it needs the padding that it was trained with.
     padding = "max_length" if checkpoint.config["model_type"] == "siglip" else "longest"
     length = model.config.text_config.max_position_embeddings
 
     @torch.inference_mode()
     def encode(texts: Sequence[str]) -> np.ndarray:
-        tokens = tokenizer(list(texts), padding=padding, truncation=True, max_length=length, return_tensors="pt")
+        # All these models were trained on lower case, but SigLIP 2's tokenizer does not see to that.
+        lowered = [text.lower() for text in texts]
+        tokens = tokenizer(lowered, padding=padding, truncation=True, max_length=length, return_tensors="pt")
         batches = tokens["input_ids"].to(device).split(64)
         return torch.cat([model.get_text_features(input_ids=ids).pooler_output for ids in batches]).cpu().numpy()
 
@@ -150,18 +178,18 @@ def _clip_text(checkpoint: Checkpoint, device: torch.device) -> TextEncoder:
 def _text_encoder(checkpoint: Checkpoint, device: torch.device) -> TextEncoder:
     if checkpoint.joins_image_and_text:
         return _clip_text(checkpoint, device)
-    if checkpoint.is_resnet or (checkpoint.folder / "preprocessor_config.json").exists():
-        raise PolyprepError(f"{checkpoint.name}: not a Sentence-BERT, CLIP or SigLIP text model")
     from sentence_transformers import SentenceTransformer
 
     _hide_loading_bars()
     model = SentenceTransformer(str(checkpoint.folder), device=str(device))
+    # That does not say which weights it made up. It pools by itself, so it needs no pooler.
+    _load_whole(type(model.transformers_model), checkpoint, unused=("pooler.",))
     with_fast_linear(model)
     return lambda texts: model.encode(list(texts), batch_size=128, show_progress_bar=False).astype(np.float32)
 
 
 def text_encoder(checkpoint: Checkpoint, device: torch.device) -> TextEncoder:
-    with _loading:
+    with _loading, _loading_errors(checkpoint):
         return _text_encoder(checkpoint, device)
 
 

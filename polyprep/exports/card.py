@@ -1,17 +1,18 @@
 """The dataset card that Hugging Face `datasets` reads, and the Croissant record."""
 
-import hashlib
 from typing import Any
 
 import pyarrow as pa
 import yaml
 
-from polyprep.store.console import log
 from polyprep.store.dataset import Dataset
 from polyprep.store.draft import Draft
-from polyprep.store.stage import Stage, write_atomically
+from polyprep.store.settings import fingerprint
+from polyprep.store.stage import Stage
 from polyprep.store.tables import ITEMS, OUTFITS
 
+VERSION = "2"
+OUTPUTS = ["README.md", "croissant.json"]
 HUB_SPLITS = {"train": "train", "valid": "validation", "test": "test"}
 ORIGINS = {
     "maryland": {
@@ -66,6 +67,8 @@ def _card(dataset: Dataset) -> str:
     front = [
         {
             "config_name": name,
+            # `datasets` keys its cache by this text, and never looks at the files again.
+            "description": f"Fingerprint {fingerprint([file.sha256 for file in dataset.folder.files(table)])}",
             # `datasets` refuses a split with no rows.
             "data_files": [
                 {"split": HUB_SPLITS[split], "path": f"{table}/{split}/*.parquet"} for split in rows if rows[split]
@@ -128,24 +131,14 @@ def _croissant(dataset: Dataset) -> dict[str, Any]:
     }
 
 
-def _keep_edited_card(draft: Draft) -> None:
-    """People write in a dataset's card before they publish it."""
-    card, step = draft.path / "README.md", draft.committed.get("card")
-    if step and card.is_file():
-        digest = hashlib.sha256(text := card.read_bytes()).hexdigest()
-        if digest != step.files[card.name].sha256:
-            write_atomically(copy := card.with_name(f"README.edited-{digest[:8]}.md"), text)
-            log.warning("%s is written anew; your edits are kept in %s", card, copy.name)
-
-
 def card_step(draft: Draft) -> None:
     dataset = Dataset(draft)
 
     def make(stage: Stage) -> dict[str, Any]:
-        _keep_edited_card(draft)
         stage.write("README.md", _card(dataset).encode())
         stage.write_json("croissant.json", _croissant(dataset), indent=2)
         return {}
 
     needs = draft.fingerprints("convert", "filter", *(f"negatives/{name}" for name in sorted(dataset.negative_sets)))
-    draft.step("card", make, settings={}, needs=needs, outputs=["README.md", "croissant.json"])
+    # People write in a dataset's card before they publish it.
+    draft.step("card", make, version=VERSION, settings={}, needs=needs, outputs=OUTPUTS, editable=True)

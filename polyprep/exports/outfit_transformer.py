@@ -1,5 +1,7 @@
 """The layout that github.com/owj0421/outfit-transformer reads at commit 06b0b94."""
 
+import html
+import json
 from typing import Any
 
 from polyprep.exports.pictures import pictures_step
@@ -9,24 +11,32 @@ from polyprep.store.draft import Draft
 from polyprep.store.settings import Workers
 from polyprep.store.stage import Stage
 
+VERSION = "2"
 INSIDE_DATASET = "outfit_transformer"
 
 
-def _item_metadata(dataset: Dataset, descriptions: dict[int, str]) -> list[dict[str, Any]]:
-    items = dataset.table("kept_items", ["item_id", "set_id", "category_id", "semantic_category", "name"])
+def _own_description(extra: str | None) -> str:
+    """Never the outfit's description: items that share one would mark an outfit as real."""
+    description = json.loads(extra).get("description") if extra else None
+    return html.unescape(description) if isinstance(description, str) else ""
+
+
+def _item_metadata(dataset: Dataset) -> list[dict[str, Any]]:
+    items = dataset.table("kept_items", ["item_id", "category_id", "semantic_category", "name", "row"])
+    extras = dataset.table("items", ["extra"])[0].take(items["row"]).to_pylist()
     categories = dataset.table("categories")
     names = dict(zip(categories["category_id"].to_pylist(), plain_texts(categories["name"]), strict=True))
     lists = {category: ([name], [name.lower()]) for category, name in names.items()}
-    columns = [column.to_pylist() for column in items.columns[:-1]]
+    columns = [column.to_pylist() for column in items.select(["item_id", "category_id", "semantic_category"]).columns]
     records: dict[int, dict[str, Any]] = {}
-    for item_id, set_id, category, semantic, name in zip(*columns, plain_texts(items["name"]), strict=True):
+    for item_id, category, semantic, name, extra in zip(*columns, plain_texts(items["name"]), extras, strict=True):
         if item_id not in records:
             proper, related = lists.get(category, ([], []))
             records[item_id] = {
                 "item_id": item_id,
                 "url_name": name,
                 "title": name,
-                "description": descriptions[set_id],
+                "description": _own_description(extra),
                 "categories": proper,
                 "related": related,
                 "category_id": category,
@@ -65,7 +75,7 @@ def export_steps(draft: Draft, dataset: Dataset, negatives: str, workers: Worker
     def make(stage: Stage) -> dict[str, Any]:
         outfits = dataset.table("kept_outfits", ["set_id", "description"])
         descriptions = dict(zip(outfits["set_id"].to_pylist(), plain_texts(outfits["description"]), strict=True))
-        records = _item_metadata(dataset, descriptions)
+        records = _item_metadata(dataset)
         stage.write_json(metadata, records)
         if transform := transform_of(dataset):
             stage.write_json(constants, {"mode": transform.mode} | transform.reference.model_dump(), indent=2)
@@ -77,6 +87,7 @@ def export_steps(draft: Draft, dataset: Dataset, negatives: str, workers: Worker
     draft.step(
         "export/labels",
         make,
+        version=VERSION,
         settings={"negatives": negatives},
         needs=dataset.folder.fingerprints("filter", "normalize", f"negatives/{negatives}"),
         outputs=[folder, metadata, constants],

@@ -6,14 +6,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from polyprep.images.decoder import decode, square
+from polyprep.images.decoder import DECODER_VERSION, decode, square
 from polyprep.images.normalization import Transform, transform_of
 from polyprep.store.dataset import Dataset, ShardPart
+from polyprep.store.disk import file_size
 from polyprep.store.draft import Draft
 from polyprep.store.errors import PolyprepError
 from polyprep.store.settings import Workers, fingerprint
 from polyprep.store.stage import Stage, Writer
 
+VERSION = f"1.{DECODER_VERSION}"
 JPEG_QUALITY = 95
 ARRAY_SIDE = 224
 
@@ -24,6 +26,10 @@ class Job(NamedTuple):
     item_ids: list[int]
     unchanged: list[str | None]  # the hash of each image that can keep its bytes
     transform: Transform | None
+
+    @property
+    def size(self) -> int:
+        return len(self.item_ids)
 
 
 def _write_jpegs(writer: Writer, job: Job) -> None:
@@ -80,7 +86,7 @@ def pictures_step(draft: Draft, dataset: Dataset, folder: str, workers: Workers,
     def make(stage: Stage) -> dict[str, Any]:
         jobs = _jobs(dataset, folder, transform)
         count = sum(len(job.item_ids) for job in jobs.values())
-        stored = sum(job.part.file.path.stat().st_size for job in jobs.values() if job.part.file.path.exists())
+        stored = sum(file_size(job.part.file.path) or 0 for job in jobs.values())
         needed = count * 3 * ARRAY_SIDE**2 * 2 if arrays else stored * (1.5 if transform else 1)
         free = shutil.disk_usage(draft.path).free
         if needed > free + sum(file.stat().st_size for file in (stage.root / folder).glob("*")):
@@ -92,6 +98,7 @@ def pictures_step(draft: Draft, dataset: Dataset, folder: str, workers: Workers,
     draft.step(
         "export/images",
         make,
+        version=VERSION,
         settings={"arrays": arrays},
         needs=dataset.folder.fingerprints("filter", "normalize"),
         outputs=[folder, f"{folder}.sha256"],

@@ -1,22 +1,22 @@
 """The one way from a file's bytes to RGB pixels."""
 
 import io
-import warnings
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
-from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
+from PIL import Image, UnidentifiedImageError
 
+from polyprep.images.colour import WHITE, as_srgb
+from polyprep.images.orientation import upright
+from polyprep.images.salvage import without_metadata
 from polyprep.store.errors import PolyprepError
-from polyprep.store.files import MAX_IMAGE_BYTES, Member
+from polyprep.store.files import MAX_IMAGE_BYTES, UNSUPPORTED_SUFFIXES, Member
 
+# Raise this when any file decodes to other pixels. Steps and cached features that depend on pixels are then redone.
+DECODER_VERSION = "2"
 MAX_PIXELS = 64_000_000
 FORMATS = ["JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF"]
-WHITE = (255, 255, 255)
-
-# MAX_PIXELS is the stricter limit, and odd EXIF data does no harm.
-warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
-warnings.filterwarnings("ignore", module=r"PIL\.(Tiff|Jpeg)ImagePlugin")
 
 
 class BadImage(PolyprepError):
@@ -30,6 +30,8 @@ class Decoded(NamedTuple):
 
 
 def read_image(member: Member) -> bytes:
+    if member.basename.endswith(UNSUPPORTED_SUFFIXES):
+        raise BadImage("unsupported format")
     if member.size > MAX_IMAGE_BYTES:
         raise BadImage(f"oversized: more than {MAX_IMAGE_BYTES >> 20} MB")
     try:
@@ -39,9 +41,23 @@ def read_image(member: Member) -> bytes:
 
 
 def decode(data: bytes) -> Decoded:
-    """Decode in full, turn upright, put transparency on white and convert to 8-bit RGB."""
+    """Decode in full, to the upright 8-bit sRGB pixels that a viewer shows on a white page."""
     if not data:
         raise BadImage("empty file")
+    try:
+        return _decode(data)
+    except _Unreadable as failure:
+        for stripped in without_metadata(data):
+            with suppress(_Unreadable):
+                return _decode(stripped)._replace(plain_jpeg=False)
+        raise BadImage(str(failure)) from None
+
+
+class _Unreadable(Exception):
+    """Pillow gave up on the file, which may be for its metadata alone."""
+
+
+def _decode(data: bytes) -> Decoded:
     oversized = BadImage(f"oversized: more than {MAX_PIXELS // 10**6} megapixels")
     try:
         image = _open(data)
@@ -49,35 +65,59 @@ def decode(data: bytes) -> Decoded:
             raise oversized
         if min(image.size) < 2:
             raise BadImage(f"too small: {image.width}x{image.height} pixels")
-        image.load()
-        rgb = upright_rgb(image)
-        return Decoded(rgb, image.mode, image.format == "JPEG" and rgb is image)
-    except Image.DecompressionBombError:
+        stored_mode = image.mode
+        _resolve_png_colour_key(image, data)
+        shown = as_shown(image)
+    except (Image.DecompressionBombError, Image.DecompressionBombWarning):
         raise oversized from None
     except UnidentifiedImageError:
-        raise BadImage("not an image") from None
-    except (OSError, SyntaxError, ValueError, EOFError):
-        raise BadImage("truncated or corrupt") from None
+        raise _Unreadable("not an image") from None
+    except (PolyprepError, MemoryError):
+        raise
+    except Exception:  # on odd bytes, Pillow's plugins raise errors of nearly every class
+        raise _Unreadable("truncated or corrupt") from None
+    return Decoded(shown, stored_mode, image.format == "JPEG" and shown is image)
 
 
 def _open(data: bytes) -> Image.Image:
     if data[4:8] != b"ftyp":
         return Image.open(io.BytesIO(data), formats=FORMATS)
-    import pi_heif  # slow to import, and only phone photos need it
-
-    pi_heif.register_heif_opener()
+    brands = data[8 : int.from_bytes(data[:4])]
+    if b"avif" in brands or b"avis" in brands:
+        return Image.open(io.BytesIO(data), formats=["AVIF"])
+    if not any(brand in brands for brand in (b"hei", b"hev", b"mif1", b"msf1")):
+        raise UnidentifiedImageError  # a video, most likely
+    try:
+        import pillow_heif
+    except ImportError:
+        # Not a BadImage: the photo is sound, and must not be dropped for want of a decoder.
+        raise PolyprepError("HEIC photos need polyprep's 'heic' extra: run `pip install pillow-heif`") from None
+    pillow_heif.register_heif_opener()
     return Image.open(io.BytesIO(data), formats=["HEIF"])
 
 
-def upright_rgb(image: Image.Image) -> Image.Image:
-    """The image itself, if it needs no change."""
-    if "exif" in image.info and image.getexif().get(ExifTags.Base.Orientation, 1) in range(2, 9):
-        image = ImageOps.exif_transpose(image)
-    if image.mode.startswith("I"):  # Pillow's own conversion clips 16-bit values at 255
-        image = Image.fromarray(np.rint(np.asarray(image).clip(0, 65535) / 257).astype(np.uint8))
-    if image.has_transparency_data:
-        image = Image.alpha_composite(Image.new("RGBA", image.size, WHITE), image.convert("RGBA"))
-    return image if image.mode == "RGB" else image.convert("RGB")
+def _resolve_png_colour_key(image: Image.Image, data: bytes) -> None:
+    """Pillow scales a PNG's samples to 8 bits, but not the one colour that the file calls transparent."""
+    if image.format != "PNG" or (key := image.info.get("transparency")) is None:
+        return
+    bits = data[24]
+    if image.mode == "L" and bits < 8:
+        image.info["transparency"] = key * 255 // (2**bits - 1)
+    elif image.mode == "RGB" and bits == 16:
+        low_bytes = Image.open(io.BytesIO(data), formats=["PNG"])
+        low_bytes.tile = [tile._replace(args="RGB;16L") for tile in low_bytes.tile]
+        samples = 256 * np.asarray(image, np.uint16) + np.asarray(low_bytes)
+        del image.info["transparency"]
+        image.putalpha(Image.fromarray((samples != key).any(axis=-1)).convert("L"))
+
+
+def as_shown(image: Image.Image) -> Image.Image:
+    """An opened image as a viewer shows it. The image itself, if it needs no change."""
+    image.load()
+    shown = as_srgb(upright(image))
+    if shown is not image:
+        shown.info = {}  # all of it has been applied, and must not be applied again
+    return shown
 
 
 def square(image: Image.Image, side: int) -> Image.Image:

@@ -18,6 +18,7 @@ from polyprep.store.errors import PolyprepError, SettingsError, first_problem
 from polyprep.store.settings import Workers
 from polyprep.store.stage import Stage
 
+VERSION = "1"
 GAIN_RANGE = (1 / 16, 16.0)
 
 
@@ -122,4 +123,4 @@ def normalize_step(draft: Draft, settings: NormalizeSettings, workers: Workers) 
         return {"transform": Transform(mode="standardize", reference=reference).model_dump(mode="json")}
 
     resolved = settings.model_copy(update={"reference": reference})
-    draft.step("normalize", make, settings=resolved.plain(), needs=draft.fingerprints("filter"))
+    draft.step("normalize", make, version=VERSION, settings=resolved.plain(), needs=draft.fingerprints("filter"))

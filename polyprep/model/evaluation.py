@@ -4,6 +4,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from polyprep.curate.negative_sets import Examples
 from polyprep.model.material import likes_of
@@ -12,8 +13,9 @@ from polyprep.model.runs import Run
 from polyprep.model.settings import EvaluateSettings
 from polyprep.store.console import log
 from polyprep.store.groups import Groups
+from polyprep.store.outputs import OutputFile
 from polyprep.store.settings import PathLike, fingerprint
-from polyprep.store.spreadsheet import write_csv
+from polyprep.store.table_writer import save_table
 
 LIKES_BANDS = {"0 to 9": (0, 10), "10 to 99": (10, 100), "100 to 999": (100, 1000), "1000 and more": (1000, np.inf)}
 
@@ -97,12 +99,14 @@ class Assessment:
 def evaluate(run: PathLike, **settings: Any) -> dict[str, Any]:
     """AUC, accuracy, precision, recall, F1 and fill-in-the-blank accuracy. Settings: `EvaluateSettings`."""
     parsed = EvaluateSettings.parse(settings)
-    found = Assessment(Run(run, parsed.device), parsed)
+    loaded, output = Run(run, parsed.device), parsed.scores and OutputFile(parsed.scores)
+    loaded.dataset(parsed.dataset).refuse_in_dump(parsed.scores)
+    found = Assessment(loaded, parsed)
     redrawn = found.dataset.negative_set(found.negatives).fingerprint != found.run.record.negatives_fingerprint
     if redrawn and not (parsed.dataset or parsed.negatives):
         log.warning("The set %s has been drawn again, with other settings, since training", found.negatives)
-    if parsed.scores:
+    if output:
         set_ids = np.asarray(found.dataset.table("kept_outfits", ["set_id"], found.split)[0])[found.examples.sources]
         columns = {"label": found.examples.labels, "score": found.scores, "outfit_id": set_ids}
-        write_csv(parsed.scores, {name: values.tolist() for name, values in columns.items()})
+        save_table(output, pa.table(columns))
     return found.results()

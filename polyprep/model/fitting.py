@@ -22,7 +22,7 @@ from polyprep.model.objective import Epoch, Objective
 from polyprep.model.ranks import Ranks
 from polyprep.model.stepping import Stepper, learning_rate_scale
 from polyprep.store.console import log, progress
-from polyprep.store.stage import write_atomically
+from polyprep.store.disk import file_size, write_atomically
 
 AUTO_BATCH, MIN_AUTO_STEPS = (8, 128), 32
 Row = dict[str, Any]
@@ -134,7 +134,7 @@ class Fitter:
 
     def fit(self, checkpoint: Path, on_epoch: Callable[[Row], None]) -> Fitted:
         state, diverged = Progress(snapshot(self.network)), False
-        if self.ranks.share(checkpoint.exists()):
+        if self.ranks.share(bool(file_size(checkpoint))):
             state = Progress.resume(checkpoint, self.stepper)
             log.info("Resuming after epoch %d", len(state.history))
         for number in range(len(state.history) + 1, self.settings.epochs + 1):

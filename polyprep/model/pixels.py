@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from polyprep.encode.cache import writable_home
 from polyprep.encode.encoders import ImageEncoder, Preprocessor
 from polyprep.images.decoder import decode
 from polyprep.store.console import progress
@@ -25,7 +26,7 @@ class Pixels:
         self.preprocessor = preprocessor
         numbers, rows = np.unique(index, return_index=True)
         self.spans = np.zeros((numbers.max() + 1, 2), np.int64)
-        with tempfile.TemporaryFile(dir=dataset.path, prefix=".") as file:
+        with tempfile.TemporaryFile(dir=writable_home(dataset.path), prefix=".") as file:
             for part in dataset.shard_parts(rows[numbers > 0]):
                 for pick, data in zip(part.picks, part.images(), strict=True):
                     self.spans[pick + 1] = file.tell(), file.tell() + len(data)

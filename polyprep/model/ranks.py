@@ -32,9 +32,10 @@ class Ranks(NamedTuple):
 
 @contextmanager
 def joined_ranks(device_name: str) -> Iterator[Ranks]:
-    device, size = choose_device(device_name), int(os.environ.get("WORLD_SIZE", 1))
+    size = int(os.environ.get("WORLD_SIZE", 1))
+    wants_cuda = device_name.startswith("cuda") or (device_name == "auto" and torch.cuda.is_available())
+    device = choose_device(f"cuda:{os.environ['LOCAL_RANK']}" if size > 1 and wants_cuda else device_name)
     if device.type == "cuda":
-        device = choose_device(f"cuda:{os.environ['LOCAL_RANK']}") if size > 1 else device
         torch.cuda.set_device(device.index or 0)
     if size == 1:
         yield Ranks(device)

@@ -22,12 +22,12 @@ from polyprep.model.pixels import Pixels
 from polyprep.model.settings import TrainSettings
 from polyprep.store.dataset import Dataset
 from polyprep.store.errors import PolyprepError
-from polyprep.store.folder import WORK, Folder, kind_of
+from polyprep.store.folder import Folder, kind_of
 from polyprep.store.groups import Groups
 from polyprep.store.settings import PathLike, Workers
 
 RECORD, WEIGHTS, VOCABULARY, STYLE = "run.json", "weights.safetensors", "vocabulary.txt", "style.safetensors"
-DATASET_HINT = f"{WORK}/dataset"  # an absolute path, for a run that was moved on this machine
+DATASET_NOTE = "dataset"  # an absolute path, for a run that was moved on this machine
 
 
 class EncoderRecord(BaseModel):
@@ -64,7 +64,7 @@ class Run:
     def encoders(self) -> dict[str, Checkpoint]:
         return {
             modality: locate(
-                str(self.folder.path / encoder.name) if encoder.bundled else encoder.name, encoder.revision
+                str(self.folder.path / encoder.name) if encoder.bundled else encoder.name, modality, encoder.revision
             )
             for modality, encoder in self.record.encoders.items()
         }
@@ -85,9 +85,9 @@ class Run:
         """The dataset named or, failing that, the one trained on, provided that it has not changed."""
         if given:
             return Dataset(given)
-        hint = self.folder.path / DATASET_HINT
+        noted = self.folder.note(DATASET_NOTE)
         places = [Path(os.path.normpath(self.folder.path.resolve() / self.record.dataset))]
-        places += [Path(os.fsdecode(hint.read_bytes()))] if hint.is_file() else []
+        places += [Path(os.fsdecode(noted))] if noted else []
         found = [Dataset(place) for place in places if kind_of(place) == "dataset"]
         for dataset in found:
             if dataset.fingerprint == self.record.dataset_fingerprint:

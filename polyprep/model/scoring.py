@@ -4,29 +4,27 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 from PIL import Image
-from pydantic import TypeAdapter, ValidationError
 
 from polyprep.encode.embedding import Features, number_keys
 from polyprep.encode.encoders import ImageEncoder, Preprocessor, image_encoder, text_encoder, unit_length
 from polyprep.encode.photos import describe_photos
-from polyprep.images.decoder import decode, upright_rgb
+from polyprep.images.decoder import as_shown, decode
 from polyprep.model.items import word_features
+from polyprep.model.outfit_files import read_outfit
 from polyprep.model.outfit_views import pooled
 from polyprep.model.runs import Run, probabilities
 from polyprep.model.settings import ScoreSettings, StyleChoice
 from polyprep.model.styles import NO_STYLE, Stylist, keyword_list, tidy_keywords
 from polyprep.store.console import log
 from polyprep.store.dataset import Dataset, plain_texts
-from polyprep.store.errors import PolyprepError, SettingsError, first_problem
+from polyprep.store.errors import PolyprepError, SettingsError
 from polyprep.store.files import single_file
 from polyprep.store.groups import Groups
 from polyprep.store.settings import PathLike
-from polyprep.store.spreadsheet import read_spreadsheet
 
 MIN_ITEMS, MAX_ITEMS = 2, 8
 BEST_STYLES = 3
@@ -80,7 +78,7 @@ class Scorer:
             vectors += describe_photos(list(map(single_file, paths)), self._image_encoder, strict=True).features
         if opened := {row: item.image for row, item in enumerate(items) if isinstance(item.image, Image.Image)}:
             index[list(opened)] = len(vectors) + np.arange(len(opened))
-            vectors += list(self._image_encoder([upright_rgb(image) for image in opened.values()]))
+            vectors += list(self._image_encoder([as_shown(image) for image in opened.values()]))
         return Features(np.stack(vectors), index)
 
     def _tables(self, items: list[Item]) -> dict[str, Features]:
@@ -145,20 +143,6 @@ class Scorer:
         return results
 
 
-def _read_outfit(path: Path) -> list[Item]:
-    if path.suffix.lower() == ".json":
-        try:
-            text = single_file(path).read().decode("utf-8-sig", errors="replace")
-            rows = TypeAdapter(list[dict[str, str | None]]).validate_json(text)
-        except ValidationError as error:
-            raise PolyprepError(f"{path}: {first_problem(error)}; expected a list of image and text") from None
-    else:
-        rows = read_spreadsheet(path, ["image", "text"]).to_pylist()
-    images = [row.get("image") or "-" for row in rows]
-    paths = [None if image == "-" else path.parent / image.replace("\\", "/") for image in images]
-    return [Item(image, row.get("text")) for image, row in zip(paths, rows, strict=True)]
-
-
 def _dataset_items(dataset: Dataset, item_ids: Sequence[int]) -> list[Item]:
     table = dataset.table("items", ["item_id", "name"])
     matches = [np.flatnonzero(np.asarray(table["item_id"]) == item_id) for item_id in item_ids]
@@ -175,7 +159,7 @@ def score(run: PathLike, items: Outfit = (), **settings: Any) -> OutfitScore:
     parsed = ScoreSettings.parse(settings)
     scorer, outfit = Scorer(run, parsed.device), list(items)
     if parsed.outfit:
-        outfit += _read_outfit(parsed.outfit)
+        outfit += read_outfit(parsed.outfit)
     if parsed.item_id:
         outfit += _dataset_items(scorer.run.dataset(parsed.dataset), parsed.item_id)
     return scorer.score([outfit], **parsed.part(StyleChoice).plain())[0]

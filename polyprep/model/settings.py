@@ -100,7 +100,7 @@ class EvaluateSettings(DatasetChoice):
     split: Split = Field("test", description="Split to score.")
     negatives: str | None = Field(None, description="Name of the negative set.  [default: the run's]")
     threshold: float | None = Field(None, ge=0, le=1, description="Lowest compatible score.  [default: the run's]")
-    scores: Path | None = Field(None, description="CSV file for each example's label and score.")
+    scores: Path | None = Field(None, description="CSV or Parquet file for each example's label and score.")
 
 
 class StyleChoice(Settings):
@@ -112,11 +112,11 @@ class StyleChoice(Settings):
 
 
 class ScoreSettings(DatasetChoice, StyleChoice):
-    outfit: Path | None = Field(None, description="CSV or JSON file with an `image` and a `text` for each item.")
+    outfit: Path | None = Field(None, description="Table with an `image`, a `text` or both for each item.")
     item_id: tuple[int, ...] = Field((), description="Item id in the dataset (repeatable).")
 
 
 class StyleSettings(DatasetChoice, StyleChoice):
     split: Literal["train", "valid", "test", "all"] = Field("test", description="Split to score.")
     names_only: bool = Field(False, description="Hide each outfit's title and description.")
-    out: Path | None = Field(None, description="CSV file for the scores.")
+    out: Path | None = Field(None, description="CSV or Parquet file for the scores.")

@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 from safetensors.torch import save
 
-from polyprep.encode.checkpoints import Checkpoint, model_files
+from polyprep.encode.checkpoints import Checkpoint
 from polyprep.encode.embedding import Embedder, chosen_checkpoints
+from polyprep.encode.model_files import model_files
 from polyprep.model import runs
 from polyprep.model.fitting import Fitted, Row, fit, snapshot
 from polyprep.model.material import Material
@@ -22,9 +23,10 @@ from polyprep.store.console import cell, log
 from polyprep.store.dataset import Dataset
 from polyprep.store.draft import edit
 from polyprep.store.errors import PolyprepError, SettingsError
+from polyprep.store.folder import WORK
 from polyprep.store.settings import PathLike, Workers
-from polyprep.store.spreadsheet import csv_bytes
-from polyprep.store.stage import Stage, write_atomically
+from polyprep.store.stage import Stage
+from polyprep.store.table_writer import csv_bytes
 
 MIN_CALIBRATION_EXAMPLES = 100
 OUTPUTS = [runs.RECORD, runs.WEIGHTS, runs.VOCABULARY, runs.STYLE, "history.csv", "encoders"]
@@ -111,6 +113,7 @@ def _write_run(stage: Stage, embedder: Embedder, material: Material, fitted: Fit
 
 def _train(dataset: Dataset, run: PathLike, settings: TrainSettings, options: TrainOptions, ranks: Ranks) -> Any:
     dataset.require_split("train")
+    dataset.refuse_in_dump(run)
     drawn, encoders = dataset.negative_set(settings.negatives), chosen_checkpoints(dataset, settings)
     embedder = Embedder(dataset, str(ranks.device), Workers(), options.feature_memory * 1e9)
     if ranks.rank > 0:
@@ -119,7 +122,7 @@ def _train(dataset: Dataset, run: PathLike, settings: TrainSettings, options: Tr
         return {}
 
     def make(stage: Stage) -> dict[str, Any]:
-        material, checkpoint = Material(embedder, encoders, settings), stage.root / stage.receipts / "checkpoint"
+        material, checkpoint = Material(embedder, encoders, settings), stage.root / WORK / "checkpoint"
         log.info(
             "Training on %s outfits (%s), on %s", cell(len(material.positives)), " and ".join(encoders), ranks.device
         )
@@ -128,9 +131,7 @@ def _train(dataset: Dataset, run: PathLike, settings: TrainSettings, options: Tr
         if material.validation is None:
             log.warning("The dataset has no validation examples, so the last epoch is kept")
         with _epoch_logger(stage.committed, settings.epochs, options.tensorboard) as on_epoch:
-            summary = _write_run(stage, embedder, material, fit(material, ranks, ranks.share(checkpoint), on_epoch))
-        checkpoint.unlink(missing_ok=True)
-        return summary
+            return _write_run(stage, embedder, material, fit(material, ranks, ranks.share(checkpoint), on_epoch))
 
     needs = {"dataset": dataset.fingerprint, "negatives": drawn.fingerprint}
     needs |= {f"{modality} encoder": checkpoint.revision for modality, checkpoint in encoders.items()}
@@ -139,11 +140,11 @@ def _train(dataset: Dataset, run: PathLike, settings: TrainSettings, options: Tr
         differs = old and (old.settings, old.needs) != (settings.plain(), needs)
         if old and differs and not options.overwrite and old.summary["best_epoch"]:
             raise SettingsError(f"{run}: holds a run with other settings or data; name a new folder, or --overwrite it")
-        draft.step("train", make, settings=settings.plain(), needs=needs, outputs=OUTPUTS)
+        draft.step("train", make, version="1", settings=settings.plain(), needs=needs, outputs=OUTPUTS)
         if not draft.staged:
             log.info("%s is up to date", run)
             ranks.share(None)
-        write_atomically(draft.path / runs.DATASET_HINT, os.fsencode(dataset.path.resolve()))
+        draft.keep_note(runs.DATASET_NOTE, os.fsencode(dataset.path.resolve()))
     return draft.steps["train"].summary
 
 

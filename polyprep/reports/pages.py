@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING
 from polyprep.reports.blocks import Page
 from polyprep.store.dataset import Dataset
 from polyprep.store.errors import PolyprepError, SettingsError
-from polyprep.store.folder import Folder
+from polyprep.store.folder import REPORT, Folder
+from polyprep.store.outputs import OutputFile, is_stream
+from polyprep.store.ownership import is_as_written, keep_edited_copy
 from polyprep.store.settings import PathLike
-from polyprep.store.stage import write_atomically
 
 if TYPE_CHECKING:
     from polyprep.display.ranking import Reranking
@@ -33,21 +34,35 @@ def _folder_page(folder: Folder) -> Page:
     raise PolyprepError(f"{folder.path}: is a polyprep {folder.kind}; reports are for a dataset, run or sweep")
 
 
+def report_file(out: PathLike, *inputs: PathLike) -> OutputFile:
+    if Path(out).suffix.lower() not in (".html", ".htm") and not is_stream(Path(out)):
+        raise SettingsError(f"{out}: a report's name must end in .html")
+    return OutputFile(out, *inputs)
+
+
 def report(subject: "PathLike | Engagement | Reranking", out: PathLike | None = None) -> Path:
     """Write one self-contained HTML file on a dataset, run or sweep (by default its `report.html`), or on a result
     of `display.engagement` or `display.rerank`."""
-    if out is not None and Path(out).suffix.lower() not in (".html", ".htm"):
-        raise SettingsError(f"{out}: a report's name must end in .html")
-    if isinstance(subject, str | os.PathLike):
-        page, path = _folder_page(Folder(subject)), Path(out or Path(subject, "report.html"))
-    elif out is None:
-        raise SettingsError("a report on a log needs `out`, the file to write")
-    else:
+    if not isinstance(subject, str | os.PathLike):
+        if out is None:
+            raise SettingsError("a report on a log needs `out`, the file to write")
         from polyprep.reports import display_pages as pages
 
+        output = report_file(out, subject.source)
         page = (
             pages.engagement_page(subject) if isinstance(subject, pages.Engagement) else pages.reranking_page(subject)
         )
-        path = Path(out)
-    write_atomically(path, page.html().encode())
-    return path
+        output.write(page.html().encode())
+        return output.path
+
+    folder, own_page = Folder(subject), Path(subject, REPORT)
+    if out is None and own_page.is_file() and not own_page.is_symlink() and not is_as_written(own_page):
+        keep_edited_copy(own_page)
+        own_page.unlink()
+    output = report_file(out or own_page)
+    if folder.kind == "dataset":
+        Dataset(folder).refuse_in_dump(out)
+    page = _folder_page(folder)
+    folder.require_unchanged()
+    output.write(page.html().encode())
+    return output.path

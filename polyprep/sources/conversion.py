@@ -8,28 +8,25 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from polyprep.images.decoder import DECODER_VERSION
 from polyprep.sources import benchmarks, maryland, polyvore_outfits
 from polyprep.sources.image_shards import convert_images
 from polyprep.sources.labels import Dump, LabelFiles, Reader
 from polyprep.sources.layouts import Matched, match_images
 from polyprep.sources.settings import ConvertSettings
-from polyprep.store.draft import STAGED, Draft
+from polyprep.store.console import log
+from polyprep.store.dataset import Dataset, Origin
+from polyprep.store.draft import Draft
 from polyprep.store.errors import PolyprepError
 from polyprep.store.files import FileTree
+from polyprep.store.folder import STAGED
 from polyprep.store.settings import PathLike, Workers, fingerprint
 from polyprep.store.stage import Stage
 from polyprep.store.tables import CATEGORIES, IMAGE_FACTS, ITEMS, write_table
 
+VERSION = f"1.{DECODER_VERSION}"
 READERS: list[Reader] = [maryland.read, polyvore_outfits.read]
 TABLES = ["outfits", "items", "categories", "images", "histograms", "benchmark_compatibility", "benchmark_blanks"]
-
-
-def refuse_overlap(output: PathLike, *inputs: PathLike | None) -> None:
-    target = Path(output).resolve()
-    for given in filter(None, inputs):
-        source = Path(given).resolve()
-        if target.is_relative_to(source) or source.is_relative_to(target):
-            raise PolyprepError(f"{output}: overlaps the input {given}, which is never written to; name another folder")
 
 
 def read_dump(files: LabelFiles, variant: str | None) -> Dump:
@@ -82,15 +79,10 @@ def _item_table(dump: Dump, matched: Matched, facts: pa.Table) -> pa.Table:
     return pa.table([np.arange(len(facts), dtype=np.int32), *dump.items.columns, product, files, *facts.columns], ITEMS)
 
 
-def _convert(stage: Stage, raw: FileTree, pictures: FileTree, settings: ConvertSettings, workers: Workers) -> Any:
-    files = LabelFiles(raw)
-    dump = read_dump(files, settings.variant)
-    originals = {"compatibility": benchmarks.compatibility(files, dump), "blanks": benchmarks.blanks(files, dump)}
+def _convert(
+    stage: Stage, files: LabelFiles, dump: Dump, originals: dict[str, pa.Table], matched: Matched, workers: Workers
+) -> dict[str, Any]:
     size = len(dump.items)
-    matched = Matched([None] * size, {})
-    if not settings.no_images:
-        matched = match_images(dump, pictures, required=settings.images is not None)
-
     facts, shard_rows = pa.table([pa.nulls(size, kind) for kind in IMAGE_FACTS.types], IMAGE_FACTS), list[int]()
     stage.inputs = dict(sorted(files.hashes.items()))
     if matched.layouts:
@@ -121,14 +113,55 @@ def _convert(stage: Stage, raw: FileTree, pictures: FileTree, settings: ConvertS
     }
 
 
-def convert_step(draft: Draft, raw: PathLike, settings: ConvertSettings, workers: Workers) -> None:
+def _loses_images(dataset: Dataset, matched: Matched, settings: ConvertSettings) -> bool:
+    """Whether the stored images would go only because nobody said where they came from."""
+    if settings.images or settings.no_images or "convert" not in dataset.folder.steps or not dataset.has_images:
+        return False
+    came_from_raw = dataset.origin.raw is not None and dataset.origin.images is None
+    if came_from_raw:  # then a file that has gone was removed on purpose, unless all have
+        return not matched.layouts
+    lacking = sum(member is None for member in matched.members)
+    return not matched.layouts or lacking > dataset.source["image_errors"].get("missing", 0)
+
+
+def convert_step(draft: Draft, raw: PathLike, settings: ConvertSettings, workers: Workers) -> Origin:
+    """Stage the conversion, and return where its labels and images lie."""
+    dataset = Dataset(draft)
     labels = FileTree(raw, draft.path / STAGED / "archives")
     pictures = FileTree(settings.images, labels.work) if settings.images else labels
+    origin = dataset.origin.model_copy(update={"raw": Path(raw).resolve()})
+    converted = origin.model_copy(update={"images": settings.images and settings.images.resolve()})
+    stored_settings, stamp = settings.model_dump(exclude={"images"}), fingerprint(labels.stamp, pictures.stamp)
+    if draft.is_current("convert", VERSION, stored_settings, {}, stamp):
+        return converted
+
+    files = LabelFiles(labels)
+    dump = read_dump(files, settings.variant)
+    originals = {"compatibility": benchmarks.compatibility(files, dump), "blanks": benchmarks.blanks(files, dump)}
+    matched = Matched([None] * len(dump.items), {})
+    if not settings.no_images:
+        matched = match_images(dump, pictures, required=settings.images is not None)
+    if _loses_images(dataset, matched, settings):
+        _require_stored_conversion(dataset, files)
+        log.info("%s lacks the images, so those that are stored stay as they are", raw)
+        return origin if origin.images else dataset.origin
     draft.step(
         "convert",
-        lambda stage: _convert(stage, labels, pictures, settings, workers),
-        settings=settings.model_dump(exclude={"images"}),
+        lambda stage: _convert(stage, files, dump, originals, matched, workers),
+        version=VERSION,
+        settings=stored_settings,
         needs={},
         outputs=TABLES,
-        stamp=fingerprint(labels.stamp, pictures.stamp),
+        stamp=stamp,
     )
+    return converted
+
+
+def _require_stored_conversion(dataset: Dataset, files: LabelFiles) -> None:
+    step = dataset.step("convert")
+    same_labels = files.hashes == {name: sha256 for name, sha256 in step.inputs.items() if name != "images"}
+    if not (same_labels and all((dataset.path / name).exists() for name in step.files)):
+        raise PolyprepError(
+            f"{files.path}: lacks the images that {dataset.path} stores, and converting it again would drop them; "
+            "name them with --images, or pass --no-images to drop them"
+        )

@@ -4,6 +4,7 @@ import io
 from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
 from polyprep.sources.drawings import Colour, draw_item
 from polyprep.store.stage import Writer
@@ -41,6 +42,7 @@ CATEGORIES = {
 }
 EXTRAS = {25: 0.45, 36: 0.75, 55: 0.35, 200: 0.15, 4506: 0.08}  # the chance that an outfit has one
 SPLIT_SHARES = {"train": 0.7, "valid": 0.15, "test": 0.15}
+DESCRIPTION_START = "A generated outfit with"
 REUSED, OFF_STYLE = 0.5, 0.03
 
 
@@ -94,7 +96,7 @@ def _outfit(writer: Writer, shop: _Shop, set_id: int) -> dict[str, Any]:
         "likes": likes,
         "date": f"{rng.integers(2, 12)} months",
         "set_id": str(set_id),
-        "desc": f"A generated outfit with {items[0]['name']} &amp; {items[1]['name']}.",
+        "desc": f"{DESCRIPTION_START} {items[0]['name']} &amp; {items[1]['name']}.",
     }
 
 
@@ -110,6 +112,10 @@ def _write_benchmarks(writer: Writer, outfits: list[dict[str, Any]], rng: np.ran
     writer.write("fashion_compatibility_prediction.txt", "\n".join(lines).encode())
     questions = [{"question": outfit[1:], "answers": outfit[:1] + some(3), "blank_position": 1} for outfit in real]
     writer.write_json("fill_in_blank_test.json", questions)
+
+
+def is_generated(outfits: pa.Table) -> bool:
+    return all((text or "").startswith(DESCRIPTION_START) for text in outfits["description"].to_pylist())
 
 
 def generate_dump(writer: Writer, outfits: int, seed: int = 0) -> None:

@@ -26,6 +26,10 @@ class Shard(NamedTuple):
     members: list[Member | None]
 
     @property
+    def size(self) -> int:
+        return len(self.members)
+
+    @property
     def key(self) -> str:
         files = [member and (member.name, member.stamp) for member in self.members]
         return fingerprint(self.split, self.number, self.labels, files)

@@ -71,7 +71,7 @@ def _category_names(files: LabelFiles) -> dict[int, str]:
     names: dict[int, str] = {}
     if member := files.find("category_id.txt"):
         for number, line in enumerate(files.text(member).splitlines(), 1):
-            if match := re.fullmatch(r"\s*(\d{1,15})[\s,;]+(\S.*?)\s*", line):
+            if match := re.fullmatch(r"[\s|]*(\d{1,15})[\s,;|]+(\S.*?)[\s|]*", line):
                 names[int(match[1])] = match[2]
             elif names and line.strip(" \t,;"):  # what stands above the first entry is a title
                 raise files.error(member, f"line {number}: expected an id and a name, got {line!r:.60}")

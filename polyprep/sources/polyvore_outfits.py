@@ -1,6 +1,5 @@
 """Polyvore Outfits, by Vasileva et al."""
 
-import csv
 from typing import Annotated, Any, NotRequired
 
 import pyarrow as pa
@@ -10,6 +9,7 @@ from typing_extensions import TypedDict
 from polyprep.sources.labels import LENIENT, MAX_OUTFIT_ITEMS, Dump, Id, Index, LabelFiles, extra_json, to_table
 from polyprep.store.errors import PolyprepError
 from polyprep.store.settings import SPLITS
+from polyprep.store.table_reader import read_headless_table
 from polyprep.store.tables import ITEM_LABELS, OUTFITS
 
 METADATA = "polyvore_item_metadata.json"
@@ -53,9 +53,16 @@ def _item(use: dict[str, Any], product: dict[str, Any]) -> dict[str, Any]:
 
 def _category_names(files: LabelFiles) -> dict[int, str]:
     member = files.find("categories.csv")
-    rows = list(csv.reader(files.text(member).splitlines())) if member else []
+    if member is None:
+        return {}
+    table = read_headless_table(files.text(member), files.path / member.name, ["category_id", "name"])
+    rows = list(zip(*table.to_pydict().values(), strict=True))
+    if rows and not rows[0][0].isdecimal():
+        del rows[0]  # a header
+    if bad := [category for category, _ in rows if not category.isdecimal()]:
+        raise files.error(member, f"{bad[0]!r:.40} is not a category id")
     # An id can have several rows; the first names it.
-    return {int(row[0]): row[1].strip() for row in reversed(rows) if len(row) > 1 and row[0].strip().isdecimal()}
+    return {int(category): name for category, name in reversed(rows)}
 
 
 def read(files: LabelFiles, variant: str | None) -> Dump | None:

@@ -2,18 +2,32 @@
 
 import html
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+from pydantic import BaseModel
 
 from polyprep.store.errors import PolyprepError, suggestion
 from polyprep.store.folder import Folder, Step, StoredFile
 from polyprep.store.groups import Groups
+from polyprep.store.outputs import refuse_overlap
 from polyprep.store.settings import PathLike, fingerprint
 from polyprep.store.tables import from_parquet
 
 MIN_RESOLVED = 0.95  # a benchmark counts only if the dataset holds this share of its rows
+DUMP_MARKERS = ("_no_dup.json", "polyvore_item_metadata.json")  # label files at the top of a dump
+ORIGIN_NOTE = "origin.json"
+
+
+class Origin(BaseModel):
+    """How a dataset was last built on this machine. It is a note, so it may be absent."""
+
+    raw: Path | None = None
+    images: Path | None = None  # None for those in `raw`
+    negatives: str | None = None
+    export: bool = True
 
 
 class ShardPart(NamedTuple):
@@ -44,6 +58,23 @@ class Dataset:
     def source(self) -> dict[str, Any]:
         """What conversion found: the format, counts per split and image layouts."""
         return self.step("convert").summary
+
+    @property
+    def origin(self) -> Origin:
+        return Origin.model_validate_json(self.folder.note(ORIGIN_NOTE) or b"{}")
+
+    def refuse_in_dump(self, output: PathLike | None) -> None:
+        """Refuse to write within the raw dump. One that has moved, or was never noted, is known by its label files."""
+        if output is None:
+            return
+        markers = [name for name in self.step("convert").inputs if name.endswith(DUMP_MARKERS)]
+        target = Path(output).resolve()
+        dumps = [
+            folder
+            for folder in (target, *target.parents)
+            if not self.path.resolve().is_relative_to(folder) and any((folder / name).is_file() for name in markers)
+        ]
+        refuse_overlap(output, self.origin.raw, self.origin.images, *dumps)
 
     @property
     def splits(self) -> list[str]:

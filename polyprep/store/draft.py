@@ -1,6 +1,5 @@
 """Changing a folder: take its lock, stage steps, and commit them all at one point."""
 
-import json
 import os
 import shutil
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -10,17 +9,14 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from polyprep.store.console import log
+from polyprep.store.disk import file_sha256, file_size, sync, write_atomically
 from polyprep.store.errors import PolyprepError
-from polyprep.store.folder import MANIFEST, WORK, Folder, Manifest, Step, kind_of, read_manifest
+from polyprep.store.folder import REPORT, STAGED, WORK, Folder, Manifest, Step, kind_of, read_manifest
+from polyprep.store.journal import commit, finish_interrupted_commit, plan_commit
+from polyprep.store.outputs import refuse_managed_path
+from polyprep.store.ownership import SYSTEM_FILES, Survey, is_as_written, keep_edited_copy, take_survey
 from polyprep.store.settings import PathLike, fingerprint
-from polyprep.store.stage import Stage, has_size, receipts_of, write_atomically
-
-JOURNAL = f"{WORK}/commit.json"
-STAGED = f"{WORK}/staged"
-DISCARDED = f"{WORK}/discarded"
-LONG_LISTING_BYTES = 1 << 20  # about 10,000 files
-SYSTEM_FILES = {".DS_Store", "Thumbs.db", "desktop.ini"}
+from polyprep.store.stage import Stage, receipts_of
 
 
 class Draft(Folder):
@@ -29,9 +25,12 @@ class Draft(Folder):
     def __init__(self, path: Path, kind: str) -> None:
         manifest = read_manifest(path)
         self.path, self.kind = path, kind
+        self.edition = None  # the lock keeps other writers out
         self.committed = manifest.steps if manifest else {}
         self.steps = dict(self.committed)
         self.staged: dict[str, Path] = {}
+        self._editable: set[str] = set()
+        self._notes: dict[str, bytes] = {}
 
     def root_of(self, step: str) -> Path:
         return self.staged.get(step, self.path)
@@ -41,25 +40,28 @@ class Draft(Folder):
         name: str,
         make: Callable[[Stage], dict[str, Any]],
         *,
+        version: str,
         settings: dict[str, Any],
         needs: Mapping[str, str | None],
         outputs: Sequence[str] = (),
         stamp: str = "",
+        editable: bool = False,
     ) -> None:
         """Stage a step unless it is up to date. `make` writes `outputs` and returns the step's summary.
 
+        `version` stands for the step's code and built-in data, and changes whenever they would give another result.
         `stamp` stands for the sizes and times of outside files. It is cached, and stays out of the manifest.
+        If the outputs are `editable`, a user's changes to them are kept in a copy and do not stop the commit.
         """
-        if self.is_current(name, settings, needs, stamp):
+        if self.is_current(name, version, settings, needs, stamp):
             return
-        self._refuse_foreign(outputs)
-        stage = Stage(self.path / STAGED / fingerprint(name, settings, needs, stamp), self.path, name)
+        stage = Stage(self.path / STAGED / fingerprint(name, version, settings, needs, stamp), self.path, name, version)
         summary = make(stage)
         if stamp:
-            write_atomically(stage.root / stage.receipts / "stamp", stamp.encode())
-        self.staged[name] = stage.root
-        self.steps[name] = Step(
-            fingerprint=fingerprint(name, settings, needs, stage.inputs),
+            write_atomically(stage.root / stage.receipts / "stamp", stamp.encode(), durable=False)
+        step = Step(
+            fingerprint=fingerprint(name, version, settings, needs, stage.inputs),
+            version=version,
             settings=settings,
             needs=dict(needs),
             inputs=stage.inputs,
@@ -68,100 +70,104 @@ class Draft(Folder):
             files=stage.records(),
             listing=stage.listing,
         )
+        if (old := self.committed.get(name)) and step.has_result_of(old):
+            step.fingerprint = old.fingerprint  # so that runs, and all else built on it, stay valid
+        self.steps[name], self.staged[name] = step, stage.root
+        if editable:
+            self._editable.update(outputs)
 
-    def is_current(self, name: str, settings: dict[str, Any], needs: Mapping[str, str | None], stamp: str = "") -> bool:
+    def is_current(
+        self, name: str, version: str, settings: dict[str, Any], needs: Mapping[str, str | None], stamp: str = ""
+    ) -> bool:
         step, root = self.steps.get(name), self.root_of(name)
-        if step is None or step.settings != settings or step.needs != needs:
+        if step is None or (step.version, step.settings, step.needs) != (version, settings, needs):
             return False
         stamp_file = root / receipts_of(name) / "stamp"
-        return (
-            (not stamp or (stamp_file.is_file() and stamp_file.read_text() == stamp))
-            and all(has_size(root / file, record.bytes) for file, record in step.files.items())
-            and all(os.path.exists(f"{root}/{file}") for file in self.listed(name))
-        )
-
-    def is_stale(self, name: str) -> bool:
-        needs = self.steps[name].needs
-        return needs != self.fingerprints(*needs)
+        if stamp and not (stamp_file.is_file() and stamp_file.read_bytes() == stamp.encode()):
+            return False
+        if any(file_size(root / file) != record.bytes for file, record in step.files.items()):
+            return False
+        return all(file_size(f"{root}/{file}") for file in self.listed(name))
 
     def drop(self, name: str) -> None:
         self.steps.pop(name, None)
         self.staged.pop(name, None)
 
+    def keep_note(self, name: str, data: bytes) -> None:
+        """Have `Folder.note` return this after the commit."""
+        self._notes[name] = data
+
+    def survey(self, step: str, outputs: Sequence[str]) -> Survey:
+        """The user's files at or below a step's outputs."""
+        return take_survey(self.path, outputs, self._committed_hashes([step] if step in self.committed else []))
+
     def commit(self) -> None:
-        if not self.staged and self.steps == self.committed:
-            return
-        moves = [
-            (str((root / output).relative_to(self.path)), output)
-            for name, root in self.staged.items()
-            for output in (*self.steps[name].outputs, receipts_of(name))
-            if (root / output).exists()
-        ]
+        if self.staged or self.steps != self.committed:
+            self._commit_steps()
+        for name, data in self._notes.items():
+            if self.note(name) != data:
+                write_atomically(self.path / WORK / name, data)
+
+    def _commit_steps(self) -> None:
         replaced = [name for name in self.committed if name in self.staged or name not in self.steps]
-        old = {output for name in replaced for output in (*self.committed[name].outputs, receipts_of(name))}
-        if any(self.steps[name].listing for name in self.staged):
-            shutil.rmtree(self.path / DISCARDED, ignore_errors=True)
-        journal = {
-            "moves": self._slow_removals() + moves,
-            "removals": sorted(old - {target for _, target in moves}),
-            "manifest": Manifest(kind=self.kind, steps=dict(sorted(self.steps.items()))).text(),
+        made = self._committed_hashes(replaced)
+        replacements: dict[str, Path | None] = {
+            output: None for name in replaced for output in self.committed[name].outputs
         }
-        write_atomically(self.path / JOURNAL, json.dumps(journal).encode())
-        _finish_commit(self.path)
+        incoming: dict[str, str] = {}
+        for name, root in self.staged.items():
+            replacements |= {output: root / output for output in self.steps[name].outputs}
+            incoming |= self.hashes(name)
+        if self.steps != self.committed and self._is_regular_file(REPORT):
+            replacements[REPORT] = None  # it describes the old version
+        self._keep_edited_pages([*self._editable, *{REPORT} & set(replacements)], made)
+        survey = take_survey(self.path, replacements, made, incoming)
 
-    def _slow_removals(self) -> list[tuple[str, str]]:
-        """Deleting a large export takes ten times as long as a filter, so that is left to the next export."""
-        moves = [
-            (output, f"{DISCARDED}/{output}")
-            for name, step in self.committed.items()
-            if name not in self.steps and step.listing and step.files[step.listing].bytes > LONG_LISTING_BYTES
-            for output in step.outputs
-        ]
-        if moves:
-            log.info("The old images wait in %s until the next export; it is safe to delete", self.path / DISCARDED)
-        return moves
+        # Receipts lie in the work folder, where nothing is the user's.
+        replacements |= {receipts_of(name): None for name in replaced}
+        for name, root in self.staged.items():
+            if (root / receipts_of(name)).exists():
+                replacements[receipts_of(name)] = root / receipts_of(name)
+        manifest = Manifest(kind=self.kind, steps=dict(sorted(self.steps.items())))
+        journal = plan_commit(survey, replacements, manifest.text())
+        self._sync_staged_files()
+        commit(self.path, journal)
 
-    def _refuse_foreign(self, outputs: Sequence[str]) -> None:
-        ours = {output for step in self.committed.values() for output in step.outputs}
-        for output in outputs:
-            if output not in ours and (self.path / output).exists():
-                raise PolyprepError(f"{self.path / output}: polyprep did not make this and won't replace it; move it")
+    def _is_regular_file(self, name: str) -> bool:
+        return (self.path / name).is_file() and not (self.path / name).is_symlink()
 
+    def _committed_hashes(self, steps: Sequence[str]) -> dict[str, str]:
+        hashes: dict[str, str] = {}
+        for name in steps:
+            hashes |= {file: record.sha256 for file, record in self.committed[name].files.items()}
+            with suppress(PolyprepError):  # without its listing, a step's files count as the user's
+                hashes |= self.committed[name].listed(self.path)
+        return hashes
 
-def _finish_commit(path: Path) -> None:
-    """Carry out the journal. Every action can be repeated, so the next writer finishes a commit that was cut short."""
-    journal = json.loads((path / JOURNAL).read_bytes())
-    trash = path / STAGED / "trash"
-    shutil.rmtree(trash, ignore_errors=True)
-    trash.mkdir(parents=True)
+    def _keep_edited_pages(self, pages: Sequence[str], made: dict[str, str]) -> None:
+        """Copy each page that was edited, and enter it in `made`, since it may then be replaced."""
+        for name in filter(self._is_regular_file, pages):
+            sha256 = file_sha256(self.path / name)
+            if sha256 != made.get(name) and not is_as_written(self.path / name):
+                keep_edited_copy(self.path / name)
+            made[name] = sha256
 
-    def discard(name: str) -> None:
-        if (path / name).exists():
-            (path / name).rename(trash / fingerprint(name))
-
-    (path / MANIFEST).unlink(missing_ok=True)
-    for source, target in journal["moves"]:
-        if (path / source).exists():
-            discard(target)
-            (path / target).parent.mkdir(parents=True, exist_ok=True)
-            (path / source).rename(path / target)
-    for name in journal["removals"]:
-        discard(name)
-        with suppress(OSError):
-            (path / name).parent.rmdir()  # succeeds only if that emptied it
-    (trash / MANIFEST).write_text(journal["manifest"], encoding="utf-8")
-    (trash / MANIFEST).replace(path / MANIFEST)
-    (path / JOURNAL).unlink()
-    shutil.rmtree(path / STAGED)
+    def _sync_staged_files(self) -> None:
+        """All but the files of a listing. Those are too many, and are made again if a power cut empties them."""
+        files = [root / file for name, root in self.staged.items() for file in self.steps[name].files]
+        for path in (*files, *{file.parent for file in files}):
+            sync(path)
 
 
 def _claim(path: Path, kind: str) -> None:
     found = kind_of(path)
     if found and found != kind:
         raise PolyprepError(f"{path}: holds a polyprep {found}, so the {kind} needs another folder")
-    if not found and path.exists() and (path.is_file() or set(os.listdir(path)) - SYSTEM_FILES - {WORK}):
-        raise PolyprepError(f"{path}: exists and polyprep did not make it; name a new or empty folder")
-    if not (path / WORK / "kind").exists():
+    if not found:
+        refuse_managed_path(path)
+        if path.exists() and (not path.is_dir() or set(os.listdir(path)) - SYSTEM_FILES - {WORK}):
+            raise PolyprepError(f"{path}: exists and polyprep did not make it; name a new or empty folder")
+    if not file_size(path / WORK / "kind"):
         write_atomically(path / WORK / "kind", kind.encode())
 
 
@@ -177,8 +183,7 @@ def edit(folder: PathLike, kind: str) -> Iterator[Draft]:
         raise PolyprepError(f"{folder}: another polyprep command is writing here; wait for it to end") from None
     with held:
         try:
-            if (path / JOURNAL).exists():
-                _finish_commit(path)
+            finish_interrupted_commit(path)
             draft = Draft(path, kind)
             yield draft
             draft.commit()

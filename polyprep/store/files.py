@@ -12,11 +12,17 @@ from pathlib import Path
 from typing import IO, NamedTuple
 
 from polyprep.store.console import log
+from polyprep.store.disk import file_size, sync, write_atomically
 from polyprep.store.errors import PolyprepError
 from polyprep.store.settings import PathLike
-from polyprep.store.stage import write_atomically
 
-IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".heic")
+# Pictures that polyprep cannot decode. They count as images all the same, so that each is reported by name.
+UNSUPPORTED_SUFFIXES = (".jxl", ".jp2", ".psd", ".svg", ".dng", ".cr2", ".cr3", ".nef", ".arw", ".raf", ".orf", ".rw2")
+# In order of preference, where an item has several files.
+IMAGE_SUFFIXES = (
+    ".jpg", ".jpeg", ".png", ".webp", ".heic", ".heif", ".hif", ".avif", ".jfif", ".jpe", ".pjpeg", ".pjp",
+    ".tif", ".tiff", ".bmp", ".gif", *UNSUPPORTED_SUFFIXES,
+)  # fmt: skip
 LABEL_SUFFIXES = (".json", ".txt", ".csv")
 MAX_IMAGE_BYTES = 64 << 20
 MAX_LABEL_BYTES = 2 << 30
@@ -110,7 +116,7 @@ class FileTree:
         if self.path.is_dir():
             return list(_walk(os.path.realpath(self.path)))
         spool, index = self.work / f"{self.stamp}.spool", self.work / f"{self.stamp}.json"
-        if not index.exists():
+        if not file_size(index):
             log.info("Reading %s", self.path)
             self.work.mkdir(parents=True, exist_ok=True)
             try:
@@ -121,6 +127,7 @@ class FileTree:
                     raise
                 cause = str(error).splitlines()[0].rstrip(":")
                 raise PolyprepError(f"{self.path}: not a whole .zip or .tar archive ({cause})") from None
+            sync(spool)  # the index vouches for it
             write_atomically(index, json.dumps(sorted(entries.values())).encode())
         return [Member(name, str(spool), *rest) for name, *rest in json.loads(index.read_bytes())]
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import time
 from pathlib import Path, PurePosixPath
 from typing import Annotated, Any, NamedTuple
 
@@ -9,11 +10,15 @@ import yaml
 from pydantic import AfterValidator, BaseModel, ValidationError
 
 from polyprep.store.errors import PolyprepError, first_problem
-from polyprep.store.settings import PathLike, read_yaml
+from polyprep.store.settings import PathLike, parse_yaml
 
 FORMAT_VERSION = 1
 MANIFEST = "data_manifest.yaml"
 WORK = ".polyprep"  # the ownership marker, and the home of the lock, staged work and caches
+STAGED = f"{WORK}/staged"
+JOURNAL = f"{WORK}/commit.json"  # there only during a commit, or after one that was cut short
+REPORT = "report.html"
+COMMIT_WAIT_SECONDS = 3
 
 
 def _inside_folder(name: str) -> str:
@@ -32,8 +37,48 @@ class FileRecord(BaseModel):
     sha256: str
 
 
+class Edition(NamedTuple):
+    """One commit of a folder. Each commit puts a new manifest file in place, even if the text is the same."""
+
+    folder: Path
+    manifest_identity: tuple[int, int] | None
+
+    @classmethod
+    def of(cls, folder: Path) -> "Edition":
+        try:
+            status = os.stat(folder / MANIFEST)
+        except OSError:
+            return cls(folder, None)
+        return cls(folder, (status.st_ino, status.st_mtime_ns))
+
+    def require_current(self) -> None:
+        if Edition.of(self.folder) != self:
+            raise PolyprepError(f"{self.folder}: changed since it was opened; open it, or run the command, again")
+
+
+class StoredFile(NamedTuple):
+    """A file and the hash it must have. It can be sent to a worker."""
+
+    path: Path
+    sha256: str
+    edition: Edition | None = None
+
+    def read(self) -> bytes:
+        try:
+            data = self.path.read_bytes()
+        except FileNotFoundError:
+            data = None
+        if data is not None and hashlib.sha256(data).hexdigest() == self.sha256:
+            return data
+        if self.edition:
+            self.edition.require_current()
+        cause = "missing;" if data is None else "damaged, its hash differs from the manifest's; delete it and"
+        raise PolyprepError(f"{self.path}: {cause} run the command that made it again")
+
+
 class Step(BaseModel):
     fingerprint: str
+    version: str = "1"  # of its code and built-in data
     settings: dict[str, Any]
     needs: dict[str, str | None]  # the fingerprints of the steps it was built on; None for one that was absent
     inputs: dict[str, str]
@@ -41,6 +86,20 @@ class Step(BaseModel):
     outputs: list[Name]
     files: dict[Name, FileRecord]
     listing: Name | None  # a sha256sum file, for outputs too many for the manifest
+
+    def has_result_of(self, other: "Step") -> bool:
+        """Whether the same inputs gave the same files, whichever version of the code made them."""
+        labels = {"fingerprint", "version"}
+        return self.model_dump(mode="json", exclude=labels) == other.model_dump(mode="json", exclude=labels)
+
+    def listed(self, root: Path, edition: Edition | None = None) -> dict[str, str]:
+        """The hashes in the listing, by path within the folder."""
+        if self.listing is None:
+            return {}
+        text = StoredFile(root / self.listing, self.files[self.listing].sha256, edition).read().decode()
+        prefix = self.listing[: self.listing.rfind("/") + 1]
+        lines = (line.split("  ", 1) for line in text.splitlines())
+        return {prefix + name: sha256 for sha256, name in lines}
 
 
 class Manifest(BaseModel):
@@ -53,29 +112,13 @@ class Manifest(BaseModel):
         return yaml.dump(self.model_dump(), Dumper=yaml.CSafeDumper, sort_keys=False)
 
 
-class StoredFile(NamedTuple):
-    """A file and the hash it must have. It can be sent to a worker."""
-
-    path: Path
-    sha256: str
-
-    def read(self) -> bytes:
-        remedy = "run the command that made it again"
-        try:
-            data = self.path.read_bytes()
-        except FileNotFoundError:
-            raise PolyprepError(f"{self.path}: missing; {remedy}") from None
-        if hashlib.sha256(data).hexdigest() != self.sha256:
-            raise PolyprepError(f"{self.path}: damaged, its hash differs from the manifest's; delete it and {remedy}")
-        return data
-
-
 def read_manifest(path: Path) -> Manifest | None:
     """The folder's manifest, or None if it has none of polyprep's."""
     file = path / MANIFEST
-    if not file.is_file():
+    try:
+        values = parse_yaml(file.read_bytes(), file)
+    except (FileNotFoundError, NotADirectoryError, IsADirectoryError):
         return None
-    values = read_yaml(file)
     if values.get("made_by") != "polyprep":
         if (path / WORK).is_dir():
             raise PolyprepError(f"{file}: damaged; delete the folder and make it again")
@@ -91,12 +134,24 @@ def read_manifest(path: Path) -> Manifest | None:
         raise PolyprepError(f"{file}: damaged ({first_problem(error)}); delete the folder and make it again") from None
 
 
+def _read_settled_manifest(path: Path) -> tuple[Manifest | None, Edition]:
+    """The manifest and its edition. A commit takes the manifest away for a moment, and this waits for the new one."""
+    deadline = time.monotonic() + COMMIT_WAIT_SECONDS
+    while True:
+        edition = Edition.of(path)
+        manifest = read_manifest(path)
+        is_committing = manifest is None and (path / JOURNAL).exists()
+        if Edition.of(path) == edition and (not is_committing or time.monotonic() > deadline):
+            return manifest, edition
+        time.sleep(0.002)
+
+
 def kind_of(path: PathLike) -> str | None:
     """What polyprep made here ('dataset', 'run', ...), finished or not. None for any other path."""
     if manifest := read_manifest(Path(path)):
         return manifest.kind
     marker = Path(path, WORK, "kind")
-    return marker.read_text() if marker.is_file() else None
+    return (marker.read_text() or None) if marker.is_file() else None
 
 
 class Folder:
@@ -104,7 +159,7 @@ class Folder:
 
     def __init__(self, path: PathLike, kind: str | None = None) -> None:
         self.path = Path(os.path.abspath(path))
-        manifest = read_manifest(self.path)
+        manifest, edition = _read_settled_manifest(self.path)
         if manifest is None:
             if (self.path / WORK).is_dir():
                 raise PolyprepError(f"{path}: unfinished; run the command that was making it again, and it resumes")
@@ -114,9 +169,20 @@ class Folder:
             raise PolyprepError(f"{path}: expected a polyprep {kind}, found a polyprep {manifest.kind}")
         self.kind = manifest.kind
         self.steps = manifest.steps
+        self.edition: Edition | None = edition
+
+    def require_unchanged(self) -> None:
+        """Raise if a commit has come since the folder was opened."""
+        if self.edition:
+            self.edition.require_current()
 
     def fingerprints(self, *names: str) -> dict[str, str | None]:
         return {name: self.steps[name].fingerprint if name in self.steps else None for name in names}
+
+    def is_stale(self, name: str) -> bool:
+        """Whether a step was built on another version of those that it needs."""
+        needs = self.steps[name].needs
+        return needs != self.fingerprints(*needs)
 
     def root_of(self, step: str) -> Path:
         return self.path
@@ -124,7 +190,7 @@ class Folder:
     def files(self, output: str) -> list[StoredFile]:
         """The file called `output`, or those in the folder of that name, in the order of writing."""
         return [
-            StoredFile(self.root_of(step_name) / name, record.sha256)
+            StoredFile(self.root_of(step_name) / name, record.sha256, self.edition)
             for step_name, step in self.steps.items()
             for name, record in step.files.items()
             if name == output or name.startswith(f"{output}/")
@@ -138,8 +204,13 @@ class Folder:
 
     def listed(self, step: str) -> dict[str, str]:
         """The hashes in a step's listing, by path within the folder."""
-        listing = self.steps[step].listing
-        if listing is None:
-            return {}
-        prefix = listing[: listing.rfind("/") + 1]
-        return {prefix + line[66:]: line[:64] for line in self.read(listing).decode().splitlines()}
+        return self.steps[step].listed(self.root_of(step), self.edition)
+
+    def hashes(self, step: str) -> dict[str, str]:
+        """The hashes of all a step's files."""
+        return {name: record.sha256 for name, record in self.steps[step].files.items()} | self.listed(step)
+
+    def note(self, name: str) -> bytes | None:
+        """A fact about this machine, such as a path. It stays out of the manifest, and may be lost in a copy."""
+        file = self.path / WORK / name
+        return (file.read_bytes() or None) if file.is_file() else None

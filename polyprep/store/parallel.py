@@ -1,9 +1,9 @@
 """The one parallel map: threads on this machine, or a Dask cluster."""
 
-import threading
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from typing import Any, TypeVar
+from collections.abc import Callable, Generator, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from typing import TypeVar
 
 from polyprep.store.console import progress
 from polyprep.store.errors import PolyprepError
@@ -11,7 +11,6 @@ from polyprep.store.settings import Workers
 
 Unit = TypeVar("Unit")
 Result = TypeVar("Result")
-Task = Callable[[Any], Any]
 CONNECT_SECONDS = 5
 
 
@@ -23,42 +22,33 @@ def parallel_map(
     work: Callable[[Unit], Result], units: Sequence[Unit], workers: Workers, label: str | None
 ) -> Iterator[Result]:
     """Yield `work(unit)` in the order of `units`."""
-    if not units:
+    if not units or (len(units) == 1 and not workers.scheduler):
+        yield from map(work, units)
         return
+    if workers.scheduler:
+        results = _on_cluster(work, units, workers.scheduler, workers.jobs)
+    else:
+        results = _on_threads(work, units, workers.jobs)
+    with closing(results):
+        yield from progress(results, label, len(units))
+
+
+def _on_threads(work: Callable[[Unit], Result], units: Sequence[Unit], jobs: int | None) -> Generator[Result]:
+    """Pillow, hashlib, Arrow and torch all release the GIL, and threads leave no orphans after a kill."""
+    from joblib import cpu_count  # unlike Python's, it heeds a container's quota
+
+    pool = ThreadPoolExecutor(jobs or cpu_count())
+    try:
+        yield from pool.map(work, units)
+    finally:
+        pool.shutdown(cancel_futures=True)  # waits for running units, so that none writes once the lock is gone
+
+
+def _on_cluster(
+    work: Callable[[Unit], Result], units: Sequence[Unit], scheduler: str, jobs: int | None
+) -> Generator[Result]:
     import joblib
 
-    with (
-        _cluster(workers.scheduler, work) if workers.scheduler else _threads(work) as task,
-        joblib.parallel_config("dask" if workers.scheduler else "threading"),
-    ):
-        run = joblib.Parallel(workers.jobs or -1, return_as="generator", batch_size=1)
-        yield from progress(run(joblib.delayed(task)(unit) for unit in units), label, len(units))
-
-
-@contextmanager
-def _threads(work: Task) -> Iterator[Task]:
-    """Pillow, hashlib, Arrow and torch all release the GIL, and threads leave no orphans after a kill.
-
-    After an error joblib abandons its threads. They are waited for here, so that none writes once the lock is gone.
-    """
-    busy: dict[int, threading.Lock] = {}
-    stopped = threading.Event()
-
-    def task(unit: Any) -> Any:
-        with busy.setdefault(threading.get_ident(), threading.Lock()):
-            return None if stopped.is_set() else work(unit)
-
-    try:
-        yield task
-    finally:
-        stopped.set()
-        for lock in list(busy.values()):
-            with lock:
-                pass
-
-
-@contextmanager
-def _cluster(scheduler: str, work: Task) -> Iterator[Task]:
     try:
         from distributed import Client, KilledWorker
     except ImportError:
@@ -73,6 +63,8 @@ def _cluster(scheduler: str, work: Task) -> Iterator[Task]:
         except TimeoutError:
             raise PolyprepError(f"{scheduler}: no worker has joined; start one with `dask worker`") from None
         try:
-            yield work
+            with joblib.parallel_config("dask"):
+                run = joblib.Parallel(jobs or -1, return_as="generator", batch_size=1)
+                yield from run(joblib.delayed(work)(unit) for unit in units)
         except KilledWorker:
             raise PolyprepError(f"{scheduler}: workers keep dying; run the command again to resume") from None

@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from types import NoneType
-from typing import Any, Literal, Self, TypeVar, get_args, get_origin
+from typing import Annotated, Any, Literal, Self, TypeVar, get_args, get_origin
 
 import yaml
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
@@ -16,6 +16,8 @@ from polyprep.store.errors import PolyprepError, SettingsError, first_problem, s
 PathLike = str | os.PathLike[str]
 Split = Literal["train", "valid", "test"]
 SPLITS: tuple[Split, ...] = ("train", "valid", "test")
+SWITCH = "switch"
+Switch = Annotated[bool, SWITCH]  # a stored setting, so its flag has a --no- form to undo it
 Part = TypeVar("Part", bound="Settings")
 
 
@@ -31,7 +33,9 @@ def leaves(annotation: Any) -> Iterator[Any]:
 
 
 def _tidy(value: Any, annotation: Any) -> Any:
-    """A choice may come in any letter case, and a lone value may stand for a list of one."""
+    """A choice may come in any letter case, a lone value may stand for a list of one, and `~` is the home folder."""
+    if isinstance(value, str | os.PathLike) and Path in leaves(annotation):
+        return os.path.expanduser(value)
     if get_origin(annotation) is tuple and isinstance(value, str | int | list | tuple):
         return [_tidy(each, get_args(annotation)[0]) for each in ([value] if isinstance(value, str | int) else value)]
     return value.lower() if isinstance(value, str) and isinstance(next(leaves(annotation)), str) else value
@@ -59,10 +63,18 @@ class Settings(BaseModel):
 
     def part(self, kind: type[Part]) -> Part:
         """The settings of one step, out of those of a command that runs several."""
-        return kind(**{name: getattr(self, name) for name in kind.model_fields})
+        return kind(**{name: value for name, value in self.given().items() if name in kind.model_fields})
+
+    def given(self) -> dict[str, Any]:
+        """The settings that were stated, and not left at their defaults."""
+        return {name: getattr(self, name) for name in self.model_fields_set}
 
     def plain(self) -> dict[str, Any]:
         return self.model_dump(mode="json")
+
+
+class Reset(Settings):
+    reset: bool = Field(False, description="Give each setting that is not given its default, not its stored value.")
 
 
 class Jobs(Settings):
@@ -75,16 +87,38 @@ class Workers(Jobs):
     scheduler: str | None = Field(None, description="Address of a Dask scheduler that runs the shard work.")
 
 
+class _StrictLoader(yaml.CSafeLoader):
+    """PyYAML lets the last of two equal keys win, in silence."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if isinstance(key, yaml.ScalarNode):
+                if key.value in seen:
+                    raise yaml.YAMLError(f"line {key.start_mark.line + 1} repeats the key {key.value!r}")
+                seen.add(key.value)
+        return super().construct_mapping(node, deep)
+
+
+def load_yaml(text: str | bytes) -> Any:
+    return yaml.load(text, _StrictLoader)
+
+
+def parse_yaml(text: bytes, origin: PathLike) -> dict[str, Any]:
+    try:
+        values = load_yaml(text)
+    except yaml.YAMLError as error:
+        raise PolyprepError(f"{origin}: not valid YAML: {' '.join(str(error).split())}") from None
+    if not isinstance(values, dict | None):
+        raise PolyprepError(f"{origin}: expected lines of the form 'key: value'")
+    return values or {}
+
+
 def read_yaml(path: PathLike) -> dict[str, Any]:
     try:
-        values = yaml.load(Path(path).read_bytes(), yaml.CSafeLoader)
+        return parse_yaml(Path(path).read_bytes(), path)
     except OSError as error:
         raise PolyprepError(f"{path}: {error.strerror}") from None
-    except yaml.YAMLError as error:
-        raise PolyprepError(f"{path}: not valid YAML: {' '.join(str(error).split())}") from None
-    if not isinstance(values, dict | None):
-        raise PolyprepError(f"{path}: expected lines of the form 'key: value'")
-    return values or {}
 
 
 def fingerprint(*values: Any) -> str:

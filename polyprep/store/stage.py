@@ -8,24 +8,21 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import BinaryIO, TypeVar
+from typing import BinaryIO, Protocol, TypeVar
 
+from polyprep.store.disk import file_sha256, file_size, write_atomically
 from polyprep.store.folder import WORK, FileRecord
 from polyprep.store.parallel import parallel_map
-from polyprep.store.settings import Workers
+from polyprep.store.settings import Workers, fingerprint
 
-Unit = TypeVar("Unit")
+
+class Sized(Protocol):
+    @property
+    def size(self) -> int: ...
+
+
+Unit = TypeVar("Unit", bound=Sized)
 Written = dict[str, tuple[int, str]]  # size and SHA-256, by path within the folder
-
-
-def write_atomically(path: Path, data: bytes) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial_file = path.with_name(f".{path.name}.{os.getpid()}.tmp")
-    try:
-        partial_file.write_bytes(data)
-        partial_file.replace(path)
-    finally:
-        partial_file.unlink(missing_ok=True)
 
 
 def _link_or_copy(source: str, target: str) -> None:
@@ -34,13 +31,6 @@ def _link_or_copy(source: str, target: str) -> None:
         os.link(source, target)
     except OSError:  # another file system, or one without hard links
         shutil.copyfile(source, target)
-
-
-def has_size(path: str | Path, size: int) -> bool:
-    try:
-        return os.stat(path).st_size == size
-    except OSError:
-        return False
 
 
 def receipts_of(step: str) -> str:
@@ -92,9 +82,10 @@ class Writer:
 class Stage(Writer):
     """One step's outputs, laid out as they will be in the folder."""
 
-    def __init__(self, root: Path, committed: Path, step: str) -> None:
+    def __init__(self, root: Path, committed: Path, step: str, version: str) -> None:
         super().__init__(root)
         self.committed = committed
+        self.version = version
         self.receipts = receipts_of(step)
         self.inputs: dict[str, str] = {}
         self.listing: str | None = None
@@ -103,8 +94,10 @@ class Stage(Writer):
         self, work: Callable[[Writer, Unit], None], units: Mapping[str, Unit], workers: Workers, label: str
     ) -> None:
         """Run `work` on each unit that no earlier run finished. A unit's key covers all that its files depend on."""
+        units = {fingerprint(self.version, key): unit for key, unit in units.items()}
         done = {key: written for key in units if (written := self._reuse(key)) is not None}
         todo = [(key, unit) for key, unit in units.items() if key not in done]
+        todo.sort(key=lambda keyed: -keyed[1].size)  # or else a large unit that starts last keeps the others waiting
         run = partial(_run_shard, work, self.root, self.receipts)
         done |= dict(parallel_map(run, todo, workers, label))
         for key in units:
@@ -121,19 +114,38 @@ class Stage(Writer):
         return {name: FileRecord(bytes=size, sha256=sha256) for name, (size, sha256) in self.written.items()}
 
     def _reuse(self, key: str) -> Written | None:
+        """The files of a unit that this stage, or the committed step, has finished already."""
         name = f"{self.receipts}/{key}.json"
-        for root in (self.root, self.committed):
-            if not (root / name).is_file():
-                continue
-            receipt = (root / name).read_bytes()
-            written: Written = json.loads(receipt)
-            if all(has_size(f"{root}/{file}", size) for file, (size, _) in written.items()):
-                if root != self.root:
-                    for file in written:
-                        _link_or_copy(f"{root}/{file}", self.path_of(file))
-                    write_atomically(self.root / name, receipt)
-                return written
+        staged = _read_receipt(self.root / name)
+        # Staged files were never synced, so a power cut may have spoiled them.
+        if staged and _has_sizes(self.root, staged) and _has_hashes(self.root, staged):
+            return staged
+        committed = _read_receipt(self.committed / name)
+        if not (committed and _has_sizes(self.committed, committed)):
+            return None
+        for file in committed:
+            _link_or_copy(f"{self.committed}/{file}", self.path_of(file))
+        _write_receipt(self.root / name, committed)
+        return committed
+
+
+def _has_sizes(root: Path, written: Written) -> bool:
+    return all(file_size(f"{root}/{file}") == size for file, (size, _) in written.items())
+
+
+def _has_hashes(root: Path, written: Written) -> bool:
+    return all(file_sha256(f"{root}/{file}") == sha256 for file, (_, sha256) in written.items())
+
+
+def _read_receipt(path: Path) -> Written | None:
+    try:
+        return json.loads(path.read_bytes())
+    except (FileNotFoundError, ValueError):  # a receipt that a power cut emptied is as good as none
         return None
+
+
+def _write_receipt(path: Path, written: Written) -> None:
+    write_atomically(path, json.dumps(written).encode(), durable=False)
 
 
 def _run_shard(
@@ -142,5 +154,5 @@ def _run_shard(
     key, unit = keyed
     writer = Writer(root)
     work(writer, unit)
-    write_atomically(root / receipts / f"{key}.json", json.dumps(writer.written).encode())
+    _write_receipt(root / receipts / f"{key}.json", writer.written)
     return key, writer.written

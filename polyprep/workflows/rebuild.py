@@ -15,19 +15,35 @@ from polyprep.exports.settings import ExportSettings
 from polyprep.images.normalization import normalize_step
 from polyprep.images.settings import NormalizeSettings, StatsSettings
 from polyprep.images.statistics import ChannelStats, dataset_stats, measure
-from polyprep.sources.conversion import convert_step, refuse_overlap
+from polyprep.sources.conversion import convert_step
 from polyprep.sources.settings import ConvertSettings
 from polyprep.store.console import log
-from polyprep.store.dataset import Dataset
+from polyprep.store.dataset import ORIGIN_NOTE, Dataset, Origin
 from polyprep.store.draft import Draft, edit
 from polyprep.store.errors import PolyprepError, SettingsError
 from polyprep.store.folder import Folder, kind_of
+from polyprep.store.outputs import refuse_overlap
 from polyprep.store.settings import PathLike, Workers
-from polyprep.workflows.settings import BuildSettings, ConvertCommand, NormalizeCommand, Pipeline
+from polyprep.workflows.settings import (
+    BuildSettings,
+    ConvertCommand,
+    FilterCommand,
+    NegativesCommand,
+    NormalizeCommand,
+    Pipeline,
+)
+from polyprep.workflows.stored_settings import (
+    main_negative_set,
+    negatives_over_stored,
+    over_stored,
+    stored_convert_settings,
+    stored_settings,
+)
 
 
 def _stats_step(draft: Draft) -> None:
-    draft.step("stats", lambda _: vars(dataset_stats(Dataset(draft))), settings={}, needs=draft.fingerprints("filter"))
+    needs = draft.fingerprints("filter")
+    draft.step("stats", lambda _: vars(dataset_stats(Dataset(draft))), version="1", settings={}, needs=needs)
 
 
 def _settle(draft: Draft) -> None:
@@ -71,11 +87,28 @@ def edit_dataset(path: PathLike, create: bool = False) -> Iterator[Draft]:
             log.info("%s is up to date", path)
 
 
-def _write_normalized(dataset: Dataset, settings: NormalizeCommand) -> None:
-    if settings.write:
+def _convert(draft: Draft, raw: PathLike, command: ConvertCommand | BuildSettings) -> Origin:
+    settings = over_stored(ConvertSettings, command, {} if command.reset else stored_convert_settings(draft, command))
+    return convert_step(draft, raw, settings, command.part(Workers))
+
+
+def _filter(draft: Draft, command: FilterCommand | BuildSettings) -> None:
+    filter_step(draft, over_stored(FilterSettings, command, {} if command.reset else stored_settings(draft, "filter")))
+
+
+def _normalize_settings(draft: Draft, command: NormalizeCommand) -> NormalizeSettings:
+    return over_stored(NormalizeSettings, command, {} if command.reset else stored_settings(draft, "normalize"))
+
+
+def _normalize(draft: Draft, settings: NormalizeSettings, command: NormalizeCommand) -> None:
+    dataset, workers = Dataset(draft), command.part(Workers)
+    normalize_step(draft, settings, workers)
+    if command.write:
+        dataset.refuse_in_dump(command.write)
+        refuse_overlap(command.write, settings.reference if isinstance(settings.reference, Path) else None)
         arrays = settings.mode == "standardize"
-        with edit(settings.write, "image set") as draft:
-            pictures_step(draft, dataset, "arrays" if arrays else "images", settings.part(Workers), arrays)
+        with edit(command.write, "image set") as images:
+            pictures_step(images, dataset, "arrays" if arrays else "images", workers, arrays)
 
 
 def convert(raw: PathLike, dataset: PathLike, **settings: Any) -> Dataset:
@@ -83,15 +116,15 @@ def convert(raw: PathLike, dataset: PathLike, **settings: Any) -> Dataset:
     command = ConvertCommand.parse(settings)
     refuse_overlap(dataset, raw, command.images)
     with edit_dataset(dataset, create=True) as draft:
-        convert_step(draft, raw, command.part(ConvertSettings), command.part(Workers))
+        draft.keep_note(ORIGIN_NOTE, _convert(draft, raw, command).model_dump_json().encode())
     return Dataset(dataset)
 
 
 def filter(dataset: PathLike, **settings: Any) -> Dataset:
-    """Choose the outfits and items to keep. Settings: `FilterSettings`."""
-    parsed = FilterSettings.parse(settings)
+    """Choose the outfits and items to keep. Settings: `FilterCommand`."""
+    command = FilterCommand.parse(settings)
     with edit_dataset(dataset) as draft:
-        filter_step(draft, parsed)
+        _filter(draft, command)
     return Dataset(dataset)
 
 
@@ -105,16 +138,17 @@ def normalize(dataset: PathLike, **settings: Any) -> Dataset:
     """Store the transform to a `reference`'s channel statistics. Settings: `NormalizeCommand`."""
     command = NormalizeCommand.parse(settings)
     with edit_dataset(dataset) as draft:
-        normalize_step(draft, command.part(NormalizeSettings), command.part(Workers))
-        _write_normalized(Dataset(draft), command)
+        _normalize(draft, _normalize_settings(draft, command), command)
     return Dataset(dataset)
 
 
 def negatives(dataset: PathLike, **settings: Any) -> Dataset:
-    """Draw and store a negative set and its fill-in-the-blank questions. Settings: `NegativeSettings`."""
-    parsed = NegativeSettings.parse(settings)
+    """Draw and store a negative set and its fill-in-the-blank questions. Settings: `NegativesCommand`."""
+    command = NegativesCommand.parse(settings)
     with edit_dataset(dataset) as draft:
-        negatives_step(draft, parsed)
+        negatives_step(
+            draft, command.part(NegativeSettings) if command.reset else negatives_over_stored(draft, command)
+        )
     return Dataset(dataset)
 
 
@@ -122,37 +156,43 @@ def export(dataset: PathLike, dest: PathLike, **settings: Any) -> Path:
     """Write the OutfitTransformer layout to `dest`. Settings: `ExportSettings`."""
     parsed, source = ExportSettings.parse(settings), Dataset(dataset)
     source.step("filter")
-    inside = Path(dest).resolve() == source.path.resolve() / INSIDE_DATASET
+    source.refuse_in_dump(dest)
+    inside = Path(dest).resolve() == (source.path / INSIDE_DATASET).resolve() and not kind_of(dest)
     with edit_dataset(dataset) if inside else edit(dest, "export") as draft:
         export_steps(draft, Dataset(draft) if inside else source, parsed.negatives, Workers(jobs=parsed.jobs))
     return Path(dest)
 
 
-def _build(raw: PathLike, path: PathLike, settings: BuildSettings, more: Sequence[NegativeSettings] = ()) -> Dataset:
-    if settings.write and not settings.reference:
-        raise SettingsError("--write needs a --reference to normalise to")
-    if isinstance(settings.reference, Path) and not settings.reference.exists():  # found out before the long pass
-        raise PolyprepError(f"{settings.reference}: no such reference file or folder")
-    for output in {path, settings.write or path}:
-        refuse_overlap(output, raw, settings.images)
-    workers = settings.part(Workers)
+def _build(raw: PathLike, path: PathLike, command: BuildSettings, more: Sequence[NegativeSettings] = ()) -> Dataset:
+    if isinstance(command.reference, Path) and not command.reference.exists():  # found out before the long pass
+        raise PolyprepError(f"{command.reference}: no such reference file or folder")
+    for output in {path, command.write or path}:
+        refuse_overlap(output, raw, command.images)
     with edit_dataset(path, create=True) as draft:
-        dataset = Dataset(draft)
-        convert_step(draft, raw, settings.part(ConvertSettings), workers)
-        filter_step(draft, settings.part(FilterSettings))
+        dataset, normalization = Dataset(draft), _normalize_settings(draft, command)
+        if command.write and not normalization.reference:
+            raise SettingsError("--write needs a --reference to normalise to")
+        main_set, export = command.part(NegativeSettings), command.export
+        if not command.reset:
+            main_set = negatives_over_stored(draft, command, main_negative_set(draft))
+            export = command.given().get("export", dataset.origin.export or "export/labels" in draft.steps)
+
+        origin = _convert(draft, raw, command)
+        _filter(draft, command)
         if dataset.source["images"]:
             _stats_step(draft)
         else:
             draft.drop("stats")
-        if settings.reference:
-            normalize_step(draft, settings.part(NormalizeSettings), workers)
-            _write_normalized(dataset, settings)
+        if command.reference or (normalization.reference and dataset.has_images):
+            _normalize(draft, normalization, command)
         else:
             draft.drop("normalize")
-        for negative_set in (settings.part(NegativeSettings), *more):
+        for negative_set in (main_set, *more):
             negatives_step(draft, negative_set)
-        if settings.export:
-            export_steps(draft, dataset, settings.set_name, workers)
+        if export:
+            export_steps(draft, dataset, main_set.set_name, command.part(Workers))
+        origin = origin.model_copy(update={"negatives": main_set.set_name, "export": export})
+        draft.keep_note(ORIGIN_NOTE, origin.model_dump_json().encode())
     return Dataset(path)
 
 

@@ -7,24 +7,33 @@ from polyprep.curate.settings import FilterSettings, NegativeSettings
 from polyprep.encode.settings import DeviceSettings
 from polyprep.images.settings import NormalizeSettings, WriteSettings
 from polyprep.sources.settings import ConvertSettings
-from polyprep.store.settings import Settings, Workers
+from polyprep.store.settings import Reset, Settings, Switch, Workers
 
 
-class ConvertCommand(Workers, ConvertSettings):
+class ConvertCommand(Workers, Reset, ConvertSettings):
     pass
 
 
-class NormalizeCommand(Workers, WriteSettings, NormalizeSettings):
+class FilterCommand(Reset, FilterSettings):
+    pass
+
+
+class NegativesCommand(Reset, NegativeSettings):
+    pass
+
+
+class NormalizeCommand(Workers, Reset, WriteSettings, NormalizeSettings):
     pass
 
 
 class BuildSettings(NormalizeCommand, NegativeSettings, FilterSettings, ConvertSettings):
-    export: bool = Field(True, description="Leave out DATASET/outfit_transformer.")
+    export: Switch = Field(True, description="Write DATASET/outfit_transformer.")
 
 
 class Pipeline(BuildSettings):
-    """A dataset recipe."""
+    """A dataset recipe. It states the whole dataset, so a key that it leaves out has its default."""
 
+    reset: bool = True
     raw: Path
     dataset: Path
     more_negatives: tuple[NegativeSettings, ...] = ()

@@ -19,8 +19,8 @@ from polyprep.store.dataset import Dataset
 from polyprep.store.draft import edit
 from polyprep.store.errors import SettingsError
 from polyprep.store.settings import PathLike, fingerprint
-from polyprep.store.spreadsheet import csv_bytes
 from polyprep.store.stage import Stage
+from polyprep.store.table_writer import csv_bytes
 from polyprep.workflows.rebuild import negatives
 from polyprep.workflows.settings import Sweep
 
@@ -87,6 +87,7 @@ def sweep(dataset: PathLike, out: PathLike, recipe: PathLike, device: str = "aut
     """Run a sweep recipe (see `Sweep`), resuming where it stopped. Overrides are its keys, or `TrainSettings`."""
     parsed = Sweep.from_recipe(recipe, {key: overrides.pop(key) for key in Sweep.model_fields if key in overrides})
     plan, source = _plan(recipe, parsed, overrides), Dataset(dataset)
+    source.refuse_in_dump(out)
     for split in ("train", "test"):
         source.require_split(split)
     for negative_set in parsed.negative_sets:
@@ -109,7 +110,14 @@ def sweep(dataset: PathLike, out: PathLike, recipe: PathLike, device: str = "aut
 
     with edit(out, "sweep") as draft:
         settings = {"title": parsed.title, "runs": fingerprint([(key, run.plain()) for key, run in plan.items()])}
-        draft.step("sweep", make, settings=settings, needs=needs, outputs=["results.json", "results.csv", "curves"])
+        draft.step(
+            "sweep",
+            make,
+            version="1",
+            settings=settings,
+            needs=needs,
+            outputs=["results.json", "results.csv", "curves"],
+        )
         results = json.loads(draft.read("results.json"))
     report(out)
     return results

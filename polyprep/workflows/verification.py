@@ -17,10 +17,11 @@ from polyprep.sources.labels import LabelFiles
 from polyprep.sources.layouts import match_images
 from polyprep.store.console import log
 from polyprep.store.dataset import Dataset
-from polyprep.store.draft import SYSTEM_FILES
+from polyprep.store.disk import file_sha256
 from polyprep.store.errors import PolyprepError, first_problem
 from polyprep.store.files import FileTree
 from polyprep.store.folder import Folder, kind_of
+from polyprep.store.ownership import SYSTEM_FILES
 from polyprep.store.parallel import in_tasks, parallel_map
 from polyprep.store.settings import PathLike, Workers, read_yaml
 from polyprep.workflows.settings import VerifySettings
@@ -55,9 +56,8 @@ def _hash_faults(files: list[tuple[str, str]]) -> list[str]:
     faults = []
     for path, sha256 in files:
         try:
-            with open(path, "rb") as file:
-                if hashlib.sha256(file.read()).hexdigest() != sha256:
-                    faults.append(f"{path}: damaged, its hash differs; delete it and run the command that made it")
+            if file_sha256(path) != sha256:
+                faults.append(f"{path}: damaged, its hash differs; delete it and run the command that made it")
         except OSError as error:
             faults.append(f"{path}: {error.strerror}; run the command that made it again")
     return faults
@@ -93,8 +93,10 @@ def _verify_folder(folder: Folder) -> Verdict:
     tasks = in_tasks(pairs, FILES_PER_TASK)
     faults = [fault for found in parallel_map(_hash_faults, tasks, Workers(), "Checking hashes") for fault in found]
     faults += _strays(folder, known)
+    if faults:
+        folder.require_unchanged()  # what a commit replaced meanwhile is not damaged
     if folder.kind == "dataset":
-        stale = (name for name, step in folder.steps.items() if step.needs != folder.fingerprints(*step.needs))
+        stale = filter(folder.is_stale, folder.steps)
         faults += [f"{folder.path}: the {name} step was built on another version of its inputs" for name in stale]
         faults = faults or _table_faults(Dataset(folder))
     return Verdict(len(known), faults)

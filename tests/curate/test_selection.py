@@ -90,3 +90,9 @@ def test_the_taxonomy_covers_the_real_categories(real_data):
     groups = {names[category]: group for category, (group, _) in taxonomy.items()}
     assert {groups[name] for name in ("Wedding Dresses", "Bikinis", "Bras", "Men's Jeans", "Briefcases")} == {"fashion"}
     assert (groups["Dressers"], groups["Mascara"]) == ("other", "beauty")
+
+
+def test_a_taxonomy_without_semantic_categories_keeps_the_built_in_ones(labels, tmp_path):
+    (tmp_path / "mine.csv").write_text(f"category_id,group\n{TOP},fashion\n")
+    items = polyprep.filter(labels, taxonomy=tmp_path / "mine.csv").table("kept_items").to_pandas()
+    assert set(items["semantic_category"][items["category_id"] == TOP]) == {"tops"}

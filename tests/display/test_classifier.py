@@ -78,7 +78,7 @@ def test_stored_types_serve_the_filter_and_engagement(embedded, model):
 
 def test_bad_folders_and_models_are_named(photos, tmp_path):
     (tmp_path / "thesis.tex").write_text("years of work")
-    assert "not a classifier" in cli_error("display", "fit", photos, tmp_path / "thesis.tex")
+    assert "did not write it" in cli_error("display", "fit", photos, tmp_path / "thesis.tex")
     assert "a folder for each type" in cli_error("display", "fit", photos / "Flat", tmp_path / "model")
 
 

@@ -62,7 +62,7 @@ def test_a_log_as_a_spreadsheet_saves_it_gives_the_same_results(log, tmp_path):
         ("session_id,clicked\n1,1", "no column 'display_type'"),
         ("session_id,display_type,clicked\n1,p,1\n1,m,maybe", "data row 2: clicked 'maybe'"),
         ("session_id,display_type,clicked\n1,mannequin,1\n1,manequin,0", "did you mean 'mannequin'"),
-        ("session_id,display_type,clicked\n,p,1", "session_id '' is empty"),
+        ("session_id,display_type,clicked\n,p,1", "session_id '' is missing"),
         ("session_id;display_type;clicked;price\n1;p;1;1,250", "--decimal"),
     ],
 )
@@ -114,5 +114,41 @@ def test_without_scores_only_label_rankers_apply_and_the_log_is_never_replaced(l
     pd.read_csv(log)[["session_id", "position", "display_type", "clicked"]].to_csv(bare, sep="\t")
     assert list(display.rerank(bare).ndcg) == ["pmfl", "ranksvm", "original", "random"]
     assert "needs score_" in cli_error("display", "rerank", bare, "--method", "pmfs", status=2)
-    assert "is the log itself" in cli_error("display", "rerank", bare, "--out", bare, status=2)
-    assert "may be a real log" in cli_error("display", "simulate", bare)
+    assert "is an input" in cli_error("display", "rerank", bare, "--out", bare, status=2)
+    assert "polyprep did not write it" in cli_error("display", "simulate", bare)
+
+
+@pytest.mark.parametrize("absent", ["NA", "#N/A", "null"])
+def test_a_missing_value_is_not_a_display_type_or_a_price(log, tmp_path, absent):
+    rows = pd.read_csv(log)
+    rows.loc[4, ["price", "seller_type"]] = None
+    tables = []
+    for name, spelling in (("empty.csv", ""), ("spelled.csv", absent)):
+        rows.to_csv(tmp_path / name, na_rep=spelling, index=False)
+        tables.append(cli("display", "engagement", tmp_path / name).stdout)
+    assert tables[0] == tables[1]
+    rows.loc[6, "display_type"] = absent
+    rows.to_csv(tmp_path / "log.csv", index=False)
+    assert f"data row 7: display_type '{absent}' is missing" in cli_error("display", "choice", tmp_path / "log.csv")
+
+
+def test_a_stray_quote_and_other_formats_give_the_same_fit(log, tmp_path):
+    rows = pd.read_csv(log).head(960).assign(title="skirt")
+    rows.to_csv(tmp_path / "clean.csv", index=False)
+    (tmp_path / "quote.tsv").write_text(rows.to_csv(sep="\t").replace("skirt", '"Boho skirt', 1))
+    rows.to_csv(tmp_path / "log.csv.gz")
+    rows.to_excel(tmp_path / "log.xlsx")
+    rows.to_json(tmp_path / "log.jsonl", orient="records", lines=True)
+    rows.to_parquet(tmp_path / "parts", partition_cols=["seller_type"])
+    for name in ("quote.tsv", "log.csv.gz", "log.xlsx", "log.jsonl", "parts"):
+        assert display.choice(tmp_path / name).weights == pytest.approx(display.choice(tmp_path / "clean.csv").weights)
+
+
+def test_ids_and_numbers_pass_through_csv_into_parquet(log, tmp_path):
+    rows = pd.read_csv(log).head(960).assign(item_id="-A12", margin="-1e-05")
+    rows.to_csv(tmp_path / "log.csv", index=False)
+    display.rerank(tmp_path / "log.csv", out=tmp_path / "once.csv")
+    assert set(pd.read_csv(tmp_path / "once.csv")["margin"]) == {-1e-05}
+    display.rerank(tmp_path / "once.csv", out=tmp_path / "twice.parquet")
+    ranked = pd.read_parquet(tmp_path / "twice.parquet")
+    assert (set(ranked["item_id"]), ranked["clicked"].sum()) == ({"-A12"}, rows["clicked"].sum())

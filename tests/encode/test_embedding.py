@@ -36,7 +36,7 @@ def test_features_are_those_of_torchvisions_resnet_on_the_normalised_pixels(tmp_
             np.rint(np.asarray(image) * transform["gain"] + transform["offset"]).clip(0, 255).astype("uint8")
         )
     pixels = normalize(to_tensor(square(image, 224)), *(REFERENCE.values() if mode == "standardize" else IMAGENET))
-    expected = load_resnet(locate("resnet18")).eval()(pixels[None]).detach().numpy()
+    expected = load_resnet(locate("resnet18", "image")).eval()(pixels[None]).detach().numpy()
     np.testing.assert_allclose(np.stack(pd.read_parquet(out / "features")["features"]), expected, atol=1e-3)
 
 

@@ -18,7 +18,7 @@ def test_the_export_has_the_fields_that_its_consumer_reads(raw, built):
         "item_id": 2000000001,
         "title": item["name"],
         "url_name": item["name"],
-        "description": description,
+        "description": "",
         "category_id": item["categoryid"],
     }
     assert f"{item['categoryid']} {metadata[0]['categories'][0]}\n" in (raw / "category_id.txt").read_text()

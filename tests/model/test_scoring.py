@@ -144,3 +144,29 @@ def test_style_on_real_outfits_with_a_style_word_in_their_hidden_title(text_run)
     common = labels.value_counts().loc[lambda counts: counts >= 8].index
     assert np.mean([roc_auc_score(labels == keyword, table[keyword][labels.index]) for keyword in common]) > 0.65
     assert table[list(KEYWORDS)].dropna().idxmax(axis=1).value_counts(normalize=True).max() < 0.25
+
+
+def test_an_outfit_file_is_read_under_any_usual_column_names(run, scorer, outfits, tmp_path):
+    items = [(str(image), text) for image, text in outfits[0][1]]
+
+    def score_file(name, text):
+        (tmp_path / name).write_text(text)
+        return pytest.approx(polyprep.score(run, outfit=tmp_path / name).score, abs=1e-5)
+
+    both, names, photos = (
+        result.score for result in scorer.score([items, [(None, t) for _, t in items], [i for i, _ in items]])
+    )
+    for keys in (("Image", "Text"), ("path", "name")):
+        records = [dict(zip(keys, item, strict=True)) | {"price": 3, "tags": []} for item in items]
+        assert score_file("look.json", json.dumps(records)) == both
+    assert score_file("names.csv", "\n".join(["text", *(text for _, text in items)])) == names
+    assert score_file("photos.csv", "\n".join(["image", *(image for image, _ in items)])) == photos
+    (tmp_path / "look.json").write_bytes('[{"text": "café"}, {"text": "skirt"}]'.encode("cp1252"))
+    assert "not UTF-8" in cli_error("score", run, "--outfit", tmp_path / "look.json")
+
+
+def test_scores_go_to_parquet_by_its_suffix(run, tmp_path):
+    polyprep.evaluate(run, scores=tmp_path / "scores.parquet")
+    table = polyprep.style(run, out=tmp_path / "styles.parquet")
+    pd.testing.assert_frame_equal(pd.read_parquet(tmp_path / "styles.parquet"), table)
+    assert pd.read_parquet(tmp_path / "scores.parquet")["label"].tolist() == [1, 0] * 11

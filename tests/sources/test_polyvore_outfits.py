@@ -4,7 +4,7 @@ import shutil
 import pytest
 
 import polyprep
-from tests.support import cli, cli_error, noise, read_json
+from tests.support import cli, cli_error, edit_json, noise, read_json
 
 
 def write_metadata(folder, item_ids):
@@ -87,3 +87,16 @@ def test_the_real_validation_files_convert_and_export(real_data, tmp_path, out):
     assert dataset.benchmark("compatibility", "valid")[1] == dataset.benchmark("blanks", "valid")[1] == 1
     assert set(dataset.benchmark("blanks", "valid")[0]["label"].to_pylist()) == {0, 1, 2, 3}
     assert polyprep.verify(out).faults == []
+
+
+def test_an_exported_item_has_its_own_description(dump, out):
+    edit_json(dump / "polyvore_item_metadata.json", lambda items: items["1"].update(description="Silk &amp; wool"))
+    metadata = read_json(polyprep.build(dump, out).path / "outfit_transformer/item_metadata.json")
+    assert [item["description"] for item in metadata[:2]] == ["Silk & wool", ""]
+
+
+@pytest.mark.parametrize("text", ['115,"sofa,x\n116,bed,y', 'Id;Name\r\n115;"sofa\r\n;\r\n116;bed\r\n116;cot'])
+def test_category_names_go_through_the_table_reader(dump, out, text):
+    (dump / "categories.csv").write_text(text)
+    names = polyprep.convert(dump, out).table("categories").to_pandas().set_index("category_id")["name"]
+    assert names.to_dict() == {115: '"sofa', 116: "bed"}

@@ -1,6 +1,5 @@
 import os
 import resource
-import shutil
 import signal
 
 import pytest
@@ -87,15 +86,15 @@ def test_a_rerun_does_nothing_and_a_change_redoes_only_what_depends_on_it(own_ra
     redone = rewritten("--keep", "all")
     assert [name for name in redone if name.startswith("images")] == ["images/valid/part-00000.parquet"]
     assert "outfit_transformer/images/2000000001.jpg" not in redone
-    fresh = polyprep.build(own_raw, tmp_path / "fresh", keep="all").path
-    assert contents(out) == contents(polyprep.negatives(fresh, k=3).path)
+    fresh = polyprep.build(own_raw, tmp_path / "fresh", keep="all", k=3).path
+    assert contents(out) == contents(polyprep.negatives(fresh).path)
 
 
 def test_a_new_filter_redoes_the_negatives_and_removes_the_old_export(raw, own_dataset, out):
     assert "outdated export" in cli("filter", own_dataset, "--keep", "all").stderr
     assert contents(own_dataset) == contents(polyprep.build(raw, out, keep="all", export=False).path)
     cli("export", own_dataset, own_dataset / "outfit_transformer")
-    assert contents(own_dataset) == contents(polyprep.build(raw, out, keep="all").path)
+    assert contents(own_dataset) == contents(polyprep.build(raw, out, export=True).path)
 
 
 def test_single_steps_give_the_tables_of_build(raw, built, out):
@@ -127,16 +126,4 @@ def test_folders_of_others_and_the_dump_are_never_written_to(own_raw, own_datase
     assert "did not make it" in cli_error("export", own_dataset, mine)
     assert "holds a polyprep dataset" in cli_error("export", own_dataset, own_dataset)
     assert "never written to" in cli_error("build", own_raw, own_raw / "out")
-    polyprep.filter(own_dataset, keep="all")
-    shutil.copytree(mine, own_dataset / "outfit_transformer/images")
-    assert "won't replace it" in cli_error("build", own_raw, own_dataset)
     assert (os.listdir(mine), write_times(own_raw)) == (["thesis.tex"], dump)
-
-
-def test_a_large_old_export_is_set_aside_until_the_next_one(raw, own_dataset, monkeypatch):
-    monkeypatch.setattr("polyprep.store.draft.LONG_LISTING_BYTES", 100)
-    assert "discarded" in cli("filter", own_dataset, "--keep", "all").stderr
-    assert not (own_dataset / "outfit_transformer").exists()
-    assert (own_dataset / ".polyprep/discarded").exists()
-    polyprep.build(raw, own_dataset)
-    assert not (own_dataset / ".polyprep/discarded").exists()

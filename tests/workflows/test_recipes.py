@@ -29,6 +29,7 @@ def test_the_labels_only_recipe(raw, out):
         ("raw: a\ndataset: b\nstratgy: k", "did you mean 'strategy'", 2),
         ("raw: a", "dataset is missing", 2),
         ("raw: [", "not valid YAML", 1),
+        ("raw: a\ndataset: b\nk: 3\nk: 5", "line 4 repeats the key 'k'", 1),
         ("raw: a\ndataset: b\nmin_items: 5\nmax_items: 3", "below min_items", 2),
     ],
 )
@@ -45,3 +46,10 @@ def test_the_demo_learns_and_names_its_reports(out):
     assert result.stdout.splitlines()[-1] == f"Report: {out / 'run/report.html'}"
     assert polyprep.evaluate(out / "run")["auc"] >= 0.85
     assert polyprep.evaluate(out / "run")["threshold"] != 0.5
+
+
+def test_a_tilde_is_the_home_folder(own_raw, built, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    (tmp_path / "recipe.yaml").write_text("raw: ~/raw\ndataset: ~/made")
+    cli("run", tmp_path / "recipe.yaml")
+    assert contents(tmp_path / "made") == contents(built)
