@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint benchmark
+.PHONY: demo test quick lint stubs benchmark
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
@@ -17,6 +17,12 @@ demo: .venv/installed
 
 test: .venv/installed-dev
 	$(BIN)/python -m pytest -q
+
+quick: .venv/installed-dev
+	$(BIN)/python -m pytest -q -m "not slow"
+
+stubs: .venv/installed-dev
+	$(BIN)/python -m tools.write_stubs
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -1,3 +1,5 @@
+"""Runs the benchmarks."""
+
 import tempfile
 from pathlib import Path
 

@@ -22,6 +22,8 @@ REAL_OUTFITS = 21_889
 
 @dataclass
 class Bench:
+    """The work folder and the inputs that the jobs share."""
+
     work: Path
     device: str
     photos: Path | None
@@ -114,6 +116,9 @@ def train(bench: Bench) -> Rows:
         job = f"training, {2 * arguments[1]:,} outfits in steps of {2 * batch}"
         theirs, api = call("with_torch.train", *arguments), call("ours_torch.train", *arguments)
         yield _versus(job, "nn.TransformerEncoder", theirs, api, None, 0)
+        for part in ("Mish", "dropout") if bench.device == "cpu" else ():
+            plainer = call("ours_torch.train_with_torchs", part, *arguments[1:])
+            yield _versus(job, f"polyprep with torch's {part}", plainer, api, None, 0)
 
 
 def learn(bench: Bench) -> Rows:
@@ -142,7 +147,7 @@ def choice(bench: Bench) -> Rows:
 
 
 def _label_steps(dataset: Path, size: str) -> Rows:
-    steps: list[Any] = [["filter"], ["negatives", "--strategy", "k"], ["verify"], ["audit"], ["report"]]
+    steps: list[Any] = [["filter", "--reset"], ["negatives", "--strategy", "k"], ["verify"], ["audit"], ["report"]]
     for name, *flags in steps:
         yield _alone(f"{name}, {size}", command(name, dataset, *flags))
 

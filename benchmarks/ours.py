@@ -6,40 +6,40 @@ import numpy as np
 
 import polyprep
 from benchmarks.timing import Timed, best_of
-from polyprep.curate.pools import Catalogue
+from polyprep.curate.pools import ItemCodes
 from polyprep.curate.sampler import Sampler
-from polyprep.display.logs import Log
+from polyprep.display.logs import SearchLog
 from polyprep.display.preferences import fit_weights
 from polyprep.display.settings import ClassifierSettings
-from polyprep.workflows import rebuild
+from polyprep.workflows import building, inspection, single_steps
 
 
 def stats(path: str) -> list[float]:
-    found = rebuild.stats(path, split="all")
+    found = inspection.stats(path, split="all")
     return found.mean + found.std
 
 
 def build(raw: str, out: str) -> list[float]:
-    rebuild.build(raw, out, keep="all")
+    building.build(raw, out, keep="all")
     return stats(out)
 
 
 def refilter(dataset: str) -> None:
-    rebuild.filter(dataset, keep="fashion+beauty")
+    single_steps.filter(dataset, keep="fashion+beauty", reset=True)
 
 
 def normalize(dataset: str, out: str, reference: str) -> None:
-    rebuild.normalize(dataset, reference=json.loads(reference), write=out)
+    single_steps.normalize(dataset, reference=json.loads(reference), write=out)
 
 
 def negatives(path: str) -> Timed:
     dataset, rng = polyprep.Dataset(path), np.random.default_rng(0)
-    sampler = Sampler(Catalogue.of(dataset), dataset.kept("train"), "k*", 7)
+    sampler = Sampler(ItemCodes.of(dataset), dataset.kept("train"), "k*", 7)
     seconds, drawn = best_of(3, lambda: sampler.draw(rng).outfits)
     return Timed(seconds, [len(drawn), len(drawn.rows)])
 
 
 def choice(path: str) -> Timed:
-    log = Log(path, [], ClassifierSettings())
+    log = SearchLog(path, [], ClassifierSettings())
     seconds, fit = best_of(3, lambda: fit_weights(log.tally(), log.tally(log.clicked), log.types))
     return Timed(seconds, [fit.weights["mannequin"], fit.weights["flat"]])

@@ -13,14 +13,15 @@ import torchvision  # noqa: F401  (imported before the clock starts, as for the 
 from benchmarks.timing import Timed, best_of
 from benchmarks.with_torch import time_steps, training_data
 from polyprep.encode import embedding
-from polyprep.model import training
-from polyprep.model.items import Items
-from polyprep.model.network import OutfitTransformer, Shape
-from polyprep.model.objective import Epoch, Objective
-from polyprep.model.ranks import Ranks
-from polyprep.model.settings import TrainSettings
-from polyprep.model.stepping import Stepper
+from polyprep.model import layers
+from polyprep.model.network import InputSizes, OutfitTransformer
 from polyprep.store.console import log
+from polyprep.training import trainer
+from polyprep.training.feature_tables import FeatureTables
+from polyprep.training.objective import Epoch, Objective
+from polyprep.training.processes import Processes
+from polyprep.training.settings import TrainSettings
+from polyprep.training.stepping import Stepper
 
 
 def embed(dataset: str, device: str) -> Timed:
@@ -30,16 +31,27 @@ def embed(dataset: str, device: str) -> Timed:
 
 def train(device: str, outfits: str, batch: str) -> Timed:
     (arrays, pairs), settings, where = training_data(int(outfits)), TrainSettings(preset="paper"), torch.device(device)
-    items = Items.of({name: embedding.Features(array, np.arange(len(array))) for name, array in arrays.items()}, where)
-    network = OutfitTransformer(settings, Shape(dimensions={"image": 512, "text": 384})).to(where)
+    items = FeatureTables.of(
+        {name: embedding.Features(array, np.arange(len(array))) for name, array in arrays.items()}, where
+    )
+    network = OutfitTransformer(settings, InputSizes(dimensions={"image": 512, "text": 384})).to(where)
     epoch = Epoch(pairs.to(where), torch.ones(pairs.shape[:2], device=where))
-    stepper = Stepper(Objective(network, items, torch.zeros(1), None, settings), epoch, Ranks(where))
+    stepper = Stepper(Objective(network, items, torch.zeros(1), None, settings), epoch, Processes(where))
     seconds = time_steps(lambda rows: stepper(rows, 1), int(outfits), int(batch), device)
     return Timed(seconds, [sum(parameter.numel() for parameter in network.parameters())])
 
 
+def train_with_torchs(part: str, outfits: str, batch: str) -> Timed:
+    """The same steps on a CPU, with torch's own 'Mish' or 'dropout' in place of polyprep's."""
+    if part == "Mish":
+        layers.mish_dropout = lambda x, rate: layers.dropout(torch.nn.functional.mish(x), rate)
+    else:
+        layers._dropout_mask = lambda like, rate: torch.empty_like(like).bernoulli_(1 - rate).div_(1 - rate)
+    return train("cpu", outfits, batch)
+
+
 class _Stop(Exception):
-    pass
+    """Ends a training from within its log handler."""
 
 
 def time_to_auc(dataset: str, run: str, preset: str, target: str, limit: str) -> Timed:
@@ -56,5 +68,5 @@ def time_to_auc(dataset: str, run: str, preset: str, target: str, limit: str) ->
     log.addHandler(Watcher())
     log.setLevel(logging.INFO)
     with suppress(_Stop):
-        training.train(dataset, run, preset=preset, extra_validation_negatives=7)
+        trainer.train(dataset, run, preset=preset, extra_validation_negatives=7)
     return Timed(time.perf_counter() - start, max(seen))

@@ -11,6 +11,8 @@ from typing import Any, NamedTuple
 
 
 class Timing(NamedTuple):
+    """What one contender took, and its result."""
+
     whole: float  # seconds from the process's start to its end
     inner: float  # seconds of the call, or of the part that the contender timed itself
     megabytes: float  # the peak of the largest process

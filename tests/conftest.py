@@ -17,6 +17,15 @@ settings.register_profile(
 settings.load_profile("quick")
 
 
+SLOW_FIXTURES = {"run", "text_run", "checkout", "real_data", "tiny_clip", "cluster", "visit"}
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if SLOW_FIXTURES.intersection(item.fixturenames):
+            item.add_marker(pytest.mark.slow)
+
+
 @pytest.fixture(scope="session", autouse=True)
 def own_user_cache(tmp_path_factory):
     """The tests leave the user's cache alone, except that they share the downloaded models."""

@@ -1,5 +1,7 @@
 """Every `sh` and `python` block of the README and the docs runs as written, after a small demo."""
 
+import doctest
+import inspect
 import re
 import shlex
 import shutil
@@ -9,7 +11,7 @@ from pathlib import Path
 import pytest
 
 import polyprep
-from polyprep.model.settings import TrainSettings
+from polyprep.training.settings import TrainSettings
 from tests.support import ROOT, cli
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -22,6 +24,10 @@ def checkout(tmp_path_factory):
     for name in ("pipelines", "train"):
         shutil.copytree(ROOT / name, folder / name)
     polyprep.demo(folder / "out", outfits=30)
+    for number, photo in enumerate(sorted(folder.glob("out/raw/images/*/*"))[:6]):
+        labelled = folder / "labelled" / ("person", "flat")[number % 2]
+        labelled.mkdir(parents=True, exist_ok=True)
+        shutil.copy(photo, labelled / f"{number}.jpg")
     return folder
 
 
@@ -60,6 +66,18 @@ def test_links_lead_somewhere(page):
             ), anchor
 
 
+PUBLIC = [getattr(package, name) for package in (polyprep, polyprep.display) for name in package.__all__]
+WITH_EXAMPLES = [*filter(inspect.isfunction, PUBLIC), polyprep.Dataset, polyprep.Scorer, polyprep.Scorer.score]
+
+
+@pytest.mark.parametrize("public", WITH_EXAMPLES, ids=lambda public: public.__qualname__)
+def test_the_example_in_each_docstring_runs(checkout, public, monkeypatch):
+    monkeypatch.chdir(checkout)
+    examples = doctest.DocTestParser().get_examples(inspect.getdoc(public))
+    assert examples
+    exec("".join(example.source for example in examples), {"polyprep": polyprep})
+
+
 def test_every_recipe_key_is_documented():
     text = (ROOT / "docs/training.md").read_text()
-    assert [key for key in TrainSettings.model_fields if f"`{key}" not in text] == []
+    assert [key for key in TrainSettings.model_fields if not re.search(f"`{key}[`:]", text)] == []

@@ -23,6 +23,8 @@ QUIET_LIBRARIES = {
 
 
 class _Notes(logging.Handler):
+    """Prints the library's log to standard error."""
+
     def emit(self, record: logging.LogRecord) -> None:
         # Looked up at each call: a progress bar swaps the stream, to keep notes above itself.
         print(record.getMessage(), file=sys.stderr, flush=True)
@@ -34,6 +36,8 @@ def _fail(message: str, status: int) -> NoReturn:
 
 
 class _Polyprep(click.Group):
+    """Turns each error that a user can cause into one line and an exit status."""
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(self.commands)  # in the order of use
 

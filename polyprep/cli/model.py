@@ -1,5 +1,7 @@
 """The commands that train, measure and use models."""
 
+import os
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -11,15 +13,16 @@ from polyprep.cli.options import PATH, example, flags, given, json_flag, set_fla
 from polyprep.cli.output import print_json, print_table
 from polyprep.cli.summaries import print_folder
 from polyprep.encode.settings import DeviceSettings, EmbedSettings
-from polyprep.model.settings import EvaluateSettings, ScoreSettings, StyleSettings, TrainOptions
 from polyprep.reports.tables import breakdown_table, evaluation_context, metrics_table, sweep_tables
+from polyprep.scoring.settings import EvaluateSettings, ScoreSettings, StyleSettings
 from polyprep.store.console import cell
+from polyprep.training.settings import TrainOptions
 from polyprep.workflows.settings import DemoSettings
 
 run_argument = click.argument("run", type=PATH)
 
 
-def _print_evaluation(result: dict[str, Any]) -> None:
+def _print_evaluation(result: Mapping[str, Any]) -> None:
     click.echo(evaluation_context(result) + "\n")
     for table in (metrics_table(result), breakdown_table(result, "size"), breakdown_table(result, "likes")):
         print_table(*table)
@@ -77,7 +80,8 @@ def train(dataset: Path, run: Path, recipe: Path | None, overrides: dict[str, An
     Embeds first if features are missing, and resumes a run that was cut short. Common keys for --set: epochs, seed,
     a, b, negatives, resample, preset, image_encoder, text_encoder.
     """
-    if summary := polyprep.train(dataset, run, recipe, **overrides | given(options)):
+    summary = polyprep.train(dataset, run, recipe, **overrides | given(options))
+    if os.environ.get("RANK", "0") == "0":  # under torchrun, one process speaks for all
         click.echo(
             f"Run: {run} (best epoch {summary['best_epoch']} of {summary['epochs']}, "
             f"validation AUC {cell(summary['valid_auc'])}, threshold {summary['threshold']:.3f})"
@@ -101,7 +105,7 @@ def evaluate(run: Path, as_json: bool, **settings: Any) -> None:
 @flags(DeviceSettings)
 def sweep(dataset: Path, out: Path, recipe: Path, overrides: dict[str, Any], **options: Any) -> None:
     """Train and compare variants over several seeds."""
-    for title, table in sweep_tables(polyprep.sweep(dataset, out, recipe, **overrides | given(options))).items():
+    for title, table in sweep_tables(polyprep.sweep(dataset, out, recipe, **(overrides | given(options)))).items():
         click.secho(title, bold=True)
         print_table(*table)
     click.echo(f"Report: {out / 'report.html'}")

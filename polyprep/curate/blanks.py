@@ -4,30 +4,34 @@ from typing import NamedTuple
 
 import numpy as np
 
-from polyprep.curate.pools import NOTHING
+from polyprep.curate.pools import WRONG_ANSWERS
 from polyprep.curate.sampler import Sampler
-from polyprep.store.groups import Groups
+from polyprep.dataset.ragged import PADDING, RaggedArray
 
-ANSWERS = 4
+ANSWERS = 1 + WRONG_ANSWERS
 
 
 class Blanks(NamedTuple):
-    questions: Groups
-    answers: Groups
+    """Questions and their answers, with the place of the right answer and the outfit that each was made from."""
+
+    questions: RaggedArray
+    answers: RaggedArray
     labels: np.ndarray
     sources: np.ndarray
 
 
 def draw_blanks(sampler: Sampler, rng: np.random.Generator) -> Blanks:
     """One question for each outfit with an item whose category has three products to spare."""
-    possible = (sampler.rows != NOTHING) & (sampler.spare >= ANSWERS - 1)
-    sources = np.flatnonzero(possible.any(axis=0))
-    luck = (1 + rng.random(possible.shape)) * possible
-    blank = luck[:, sources].argmax(axis=0) if len(sources) else sources
+    can_be_blank = (sampler.rows != PADDING) & (sampler.spare >= WRONG_ANSWERS)  # (places, outfits)
+    sources = np.flatnonzero(can_be_blank.any(axis=0))
+    priority = (1 + rng.random(can_be_blank.shape)) * can_be_blank
+    blank_place = priority[:, sources].argmax(axis=0) if len(sources) else sources
 
-    answers, held = [sampler.rows[blank, sources]], sampler.products[:, sources]
-    for _ in range(ANSWERS - 1):
-        entries = sampler.pools.draw(sampler.category[blank, sources], held, rng)
+    category = sampler.category[blank_place, sources]
+    answers = [sampler.rows[blank_place, sources]]  # the right one first
+    held = sampler.products[:, sources]
+    for _ in range(WRONG_ANSWERS):
+        entries = sampler.pools.draw(category, held, rng)
         answers.append(sampler.pools.rows[entries])
         held = np.vstack([held, sampler.pools.products[entries]])
     order = rng.random((len(sources), ANSWERS)).argsort(axis=1)
@@ -35,8 +39,8 @@ def draw_blanks(sampler: Sampler, rng: np.random.Generator) -> Blanks:
 
     outfits = sampler.outfits.take(sources)
     return Blanks(
-        questions=outfits.keep(outfits.places != blank[outfits.owners]),
-        answers=Groups(shuffled.ravel(), np.full(len(sources), ANSWERS)),
+        questions=outfits.keep(outfits.position != blank_place[outfits.group_index]),
+        answers=RaggedArray(shuffled.ravel(), np.full(len(sources), ANSWERS)),
         labels=order.argmin(axis=1),
         sources=sources,
     )

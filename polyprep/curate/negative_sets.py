@@ -7,16 +7,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from polyprep.curate.blanks import draw_blanks
-from polyprep.curate.pools import Catalogue
+from polyprep.curate.item_codes import ItemCodes
 from polyprep.curate.sampler import Negatives, Sampler
 from polyprep.curate.settings import NegativeSettings
-from polyprep.store.dataset import Dataset
+from polyprep.dataset.ragged import RaggedArray, distinct
+from polyprep.dataset.reading import Dataset
+from polyprep.dataset.splits import SPLITS
+from polyprep.dataset.tables import shard_name
 from polyprep.store.draft import Draft
 from polyprep.store.errors import SettingsError
-from polyprep.store.groups import Groups, distinct
-from polyprep.store.settings import SPLITS
+from polyprep.store.parquet import to_parquet
 from polyprep.store.stage import Stage
-from polyprep.store.tables import shard_name, to_parquet
 
 VERSION = "1"
 
@@ -24,36 +25,41 @@ VERSION = "1"
 class Examples(NamedTuple):
     """Each positive followed by its negatives."""
 
-    outfits: Groups
+    outfits: RaggedArray
     labels: np.ndarray
     sources: np.ndarray  # the kept outfit of the split that each is, or was made from
     replaced: np.ndarray
 
     @classmethod
-    def pair(cls, positives: Groups, negatives: Negatives) -> Self:
+    def pair(cls, positives: RaggedArray, negatives: Negatives) -> Self:
         """A positive with no negative is left out: otherwise its size would give its label away."""
         paired = distinct(negatives.sources)
         sources = np.concatenate([paired, negatives.sources])
         replaced = np.concatenate([np.zeros_like(paired), negatives.replaced])
         order = np.argsort(sources, kind="stable")
-        outfits = Groups.join(positives.take(paired), negatives.outfits).take(order)
-        return cls(outfits, (order < len(paired)).astype(np.int8), sources[order], replaced[order])
+        outfits = RaggedArray.join(positives.take(paired), negatives.outfits).take(order)
+        is_positive = order < len(paired)
+        return cls(outfits, is_positive.astype(np.int8), sources[order], replaced[order])
 
     @classmethod
     def load(cls, dataset: Dataset, name: str, split: str) -> Self:
         dataset.negative_set(name)
         table = dataset.table(f"negatives/{name}", ["set_id", "label", "item_rows", "replaced"], split)
-        sources = pc.index_in(table["set_id"], dataset.table("kept_outfits", ["set_id"], split)[0].combine_chunks())
-        columns = (np.array(column) for column in (table["label"], sources, table["replaced"]))
-        return cls(Groups.from_arrow(table["item_rows"]), *columns)
+        kept_set_ids = dataset.table("kept_outfits", ["set_id"], split)[0].combine_chunks()
+        return cls(
+            outfits=RaggedArray.from_arrow(table["item_rows"]),
+            labels=np.array(table["label"]),
+            sources=np.array(pc.index_in(table["set_id"], kept_set_ids)),
+            replaced=np.array(table["replaced"]),
+        )
 
 
 def _draw_split(
-    stage: Stage, dataset: Dataset, catalogue: Catalogue, item_ids: pa.Array, split: str, settings: NegativeSettings
+    stage: Stage, dataset: Dataset, item_codes: ItemCodes, item_ids: pa.Array, split: str, settings: NegativeSettings
 ) -> dict[str, Any]:
     kept = dataset.table("kept_outfits", ["set_id", "split", "likes", "item_rows"], split)
-    positives = Groups.from_arrow(kept["item_rows"])
-    sampler = Sampler(catalogue, positives, settings.strategy, settings.k)
+    positives = RaggedArray.from_arrow(kept["item_rows"])
+    sampler = Sampler(item_codes, positives, settings.strategy, settings.k)
     # Questions have a stream of their own, so all sets of one seed share them.
     negative_rng, blank_rng = np.random.default_rng([settings.seed, SPLITS.index(split)]).spawn(2)
     negatives = sampler.draw(negative_rng, settings.per_outfit)
@@ -64,7 +70,7 @@ def _draw_split(
         rows = pa.table(origin | {"label": labels.astype(np.int8)} | columns)
         stage.write(shard_name(f"{table}/{settings.set_name}", split), to_parquet(rows))
 
-    def lists(prefix: str, groups: Groups) -> dict[str, Any]:
+    def lists(prefix: str, groups: RaggedArray) -> dict[str, Any]:
         return {f"{prefix}_ids": groups.to_arrow(item_ids), f"{prefix}_rows": groups.to_arrow()}
 
     replaced = {"replaced": examples.replaced.astype(np.int16)}
@@ -89,8 +95,8 @@ def negatives_step(draft: Draft, settings: NegativeSettings) -> None:
             raise SettingsError(f"{draft.path}: the name {name!r} differs from the set {other!r} only in letter case")
 
     def make(stage: Stage) -> dict[str, Any]:
-        catalogue, item_ids = Catalogue.of(dataset), dataset.table("items", ["item_id"])[0].combine_chunks()
-        return {split: _draw_split(stage, dataset, catalogue, item_ids, split, settings) for split in dataset.splits}
+        item_codes, item_ids = ItemCodes.of(dataset), dataset.table("items", ["item_id"])[0].combine_chunks()
+        return {split: _draw_split(stage, dataset, item_codes, item_ids, split, settings) for split in dataset.splits}
 
     draft.step(
         f"negatives/{name}",

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from polyprep.curate.item_codes import ItemCodes
 from polyprep.curate.negative_sets import Examples
-from polyprep.curate.pools import Catalogue
 from polyprep.curate.sampler import wanted_replacements
-from polyprep.store.dataset import Dataset
-from polyprep.store.groups import Groups
+from polyprep.dataset.ragged import RaggedArray
+from polyprep.dataset.reading import Dataset
 
 
 def _same(first: object, second: object) -> bool:
@@ -18,8 +18,8 @@ def _same(first: object, second: object) -> bool:
 
 def conversion_faults(dataset: Dataset) -> Iterator[str]:
     items = dataset.table("items", ["row", "set_id", "index"])
-    for table in ("outfits", "items"):
-        for split, count in dataset.source[table].items():
+    for table, counts in (("outfits", dataset.source.outfits), ("items", dataset.source.items)):
+        for split, count in counts.items():
             if (found := len(dataset.table(table, ["set_id"], split))) != count:
                 yield f"{table}/{split}: has {found} rows, the manifest says {count}"
     if not _same(items["row"], np.arange(len(items))):
@@ -45,7 +45,9 @@ def filter_faults(dataset: Dataset) -> Iterator[str]:
         rows = dataset.kept(split).rows
         if not _same(rows, dataset.table("kept_items", ["row"], split)[0]):
             yield f"kept_outfits/{split}: its items are not those of kept_items"
-        elif not _same(item_ids[rows], Groups.from_arrow(dataset.table("kept_outfits", ["item_ids"], split)[0]).rows):
+        elif not _same(
+            item_ids[rows], RaggedArray.from_arrow(dataset.table("kept_outfits", ["item_ids"], split)[0]).rows
+        ):
             yield f"kept_outfits/{split}: its item ids and rows disagree"
 
 
@@ -53,10 +55,12 @@ class NegativeRules:
     """Written outfit by outfit with sets, unlike the sampler, so that the two do not share a mistake."""
 
     def __init__(self, dataset: Dataset) -> None:
-        self.dataset, catalogue = dataset, Catalogue.of(dataset)
-        self.category, self.product = catalogue.category.tolist(), catalogue.product.tolist()
+        self.dataset, item_codes = dataset, ItemCodes.of(dataset)
+        self.category, self.product = item_codes.category.tolist(), item_codes.product.tolist()
         self.item_ids = np.asarray(dataset.table("items", ["item_id"])[0])
-        self.real = {frozenset(self.product[row] for row in outfit) for outfit in catalogue.real.to_arrow().to_pylist()}
+        self.real = {
+            frozenset(self.product[row] for row in outfit) for outfit in item_codes.real.to_arrow().to_pylist()
+        }
 
     def faults(self, name: str) -> Iterator[str]:
         for split in self.dataset.splits:
@@ -66,19 +70,19 @@ class NegativeRules:
                 if fault:
                     yield f"{table}/{name}/{split}: {fault}"
 
-    def _references(self, name: str, split: str, kept: Groups) -> str | None:
+    def _references(self, name: str, split: str, kept: RaggedArray) -> str | None:
         table = self.dataset.table(name, split=split)
         if not np.isin(table["set_id"], self.dataset.table("kept_outfits", ["set_id"], split)[0]).all():
             return "names an outfit that this split does not keep"
         for prefix in (column.removesuffix("_rows") for column in table.column_names if column.endswith("_rows")):
-            rows = Groups.from_arrow(table[f"{prefix}_rows"]).rows
+            rows = RaggedArray.from_arrow(table[f"{prefix}_rows"]).rows
             if not np.isin(rows, kept.rows).all():
                 return "holds an item that this split does not keep"
-            if not _same(self.item_ids[rows], Groups.from_arrow(table[f"{prefix}_ids"]).rows):
+            if not _same(self.item_ids[rows], RaggedArray.from_arrow(table[f"{prefix}_ids"]).rows):
                 return "its item ids and rows disagree"
         return None
 
-    def _examples(self, name: str, split: str, kept: Groups) -> Iterator[str]:
+    def _examples(self, name: str, split: str, kept: RaggedArray) -> Iterator[str]:
         step, examples = self.dataset.negative_set(name), Examples.load(self.dataset, name, split)
         strategy, counts = step.settings["strategy"], step.summary[split]
         expected = np.tile([1] + [0] * step.settings["per_outfit"], counts["positives"])
@@ -118,7 +122,7 @@ class NegativeRules:
             return f"replaces {len(drawn)} items, not {min(wanted, possible)}"
         return "is a real outfit" if frozenset(self.product[row] for row in negative) in self.real else None
 
-    def _questions(self, name: str, split: str, kept: Groups) -> Iterator[str]:
+    def _questions(self, name: str, split: str, kept: RaggedArray) -> Iterator[str]:
         outfits = {frozenset(outfit) for outfit in kept.to_arrow().to_pylist()}
         table = self.dataset.table(f"blanks/{name}", ["question_rows", "answer_rows", "label"], split)
         for number, (question, answers, label) in enumerate(zip(*table.to_pydict().values(), strict=True)):

@@ -9,21 +9,21 @@ import pyarrow.compute as pc
 
 from polyprep.curate.settings import FilterSettings, Taxonomy
 from polyprep.curate.taxonomy import BUILT_IN, read_taxonomy
+from polyprep.dataset.ragged import RaggedArray, integer_codes
+from polyprep.dataset.reading import Dataset
+from polyprep.dataset.tables import write_table
 from polyprep.store.console import log
-from polyprep.store.dataset import Dataset
 from polyprep.store.draft import Draft
 from polyprep.store.errors import PolyprepError, some_of
-from polyprep.store.groups import Groups, codes
 from polyprep.store.settings import fingerprint
 from polyprep.store.stage import Stage
-from polyprep.store.tables import write_table
 
 VERSION = "1"
 ITEM_COLUMNS = ["row", "set_id", "index", "item_id", "split", "name", "category_id", "product"]
 KEPT_GROUPS = {"fashion": ["fashion"], "fashion+beauty": ["fashion", "beauty"], "all": ["fashion", "beauty", "other"]}
 
 
-class Verdicts:
+class Rejections:
     """The first reason for which each row was rejected."""
 
     def __init__(self, rows: int) -> None:
@@ -63,6 +63,8 @@ def _is_in(column: pa.ChunkedArray, values: Any) -> np.ndarray:
 
 
 class _Selection:
+    """One run of the filter. Masks and rejections have an entry for each item row, or for each converted outfit."""
+
     def __init__(self, dataset: Dataset, settings: FilterSettings, overrides: Taxonomy) -> None:
         self.dataset, self.settings = dataset, settings
         self.outfits = dataset.table("outfits", ["set_id", "split", "name", "description", "likes"])
@@ -70,27 +72,29 @@ class _Selection:
             "items", [*ITEM_COLUMNS, "semantic_category", "image_error", "image_file", "image_sha256"]
         )
         self.group, self.semantic = classify_items(self.items, overrides)
-        self.owner = np.asarray(pc.index_in(self.items["set_id"], self.outfits["set_id"].combine_chunks()))
-        self.listed = Groups(np.arange(len(self.items)), np.bincount(self.owner, minlength=len(self.outfits)))
-        self.item_verdicts, self.outfit_verdicts = Verdicts(len(self.items)), Verdicts(len(self.outfits))
+        self.outfit_of_item = np.asarray(pc.index_in(self.items["set_id"], self.outfits["set_id"].combine_chunks()))
+        self.listed = RaggedArray(
+            np.arange(len(self.items)), np.bincount(self.outfit_of_item, minlength=len(self.outfits))
+        )
+        self.item_rejections, self.outfit_rejections = Rejections(len(self.items)), Rejections(len(self.outfits))
 
     def decide(self) -> None:
         for group in KEPT_GROUPS["all"]:
             if group not in KEPT_GROUPS[self.settings.keep]:
-                self.item_verdicts.reject(_is_in(self.group, [group]), f"{group} category")
+                self.item_rejections.reject(_is_in(self.group, [group]), f"{group} category")
         if self.settings.missing_images != "keep":
             self._reject_missing_images()
         if self.settings.display_type:
             types = self.dataset.table("display_types", ["display_type"])[0]
-            self.item_verdicts.reject(~_is_in(types, self.settings.display_type), "display type")
+            self.item_rejections.reject(~_is_in(types, self.settings.display_type), "display type")
         in_train = _is_in(self.outfits["split"], ["train"])
         self._limit_sizes(~in_train)
         if self.settings.disjoint:
-            self._reject_overlap(in_train[self.owner])
+            self._reject_overlap(in_train[self.outfit_of_item])
         self._limit_sizes(in_train)
 
     def _reject_missing_images(self) -> None:
-        wanted = self.item_verdicts.kept
+        wanted = self.item_rejections.kept
         unusable = wanted & np.asarray(self.items["image_error"].is_valid())
         if unusable.sum() > self.settings.max_missing * wanted.sum():
             raise PolyprepError(
@@ -99,29 +103,29 @@ class _Selection:
                 "Fix the images, raise --max-missing, or pass --missing-images keep"
             )
         absent = _is_in(self.items["image_error"], ["missing"])
-        self.item_verdicts.reject(unusable & absent, "missing image")
-        self.item_verdicts.reject(unusable, "unusable image")
+        self.item_rejections.reject(unusable & absent, "missing image")
+        self.item_rejections.reject(unusable, "unusable image")
         if self.settings.missing_images == "drop-outfit":
-            self.outfit_verdicts.reject(self.listed.count(unusable) > 0, "an item has no image")
+            self.outfit_rejections.reject(self.listed.count(unusable) > 0, "an item has no image")
 
     def _reject_overlap(self, in_train: np.ndarray) -> None:
-        held_out = self.item_verdicts.kept & ~in_train
+        held_out = self.item_rejections.kept & ~in_train
         for column in ("product", "image_sha256"):
-            values = codes(self.items[column])
+            values = integer_codes(self.items[column])
             shared = np.isin(values, values[held_out]) & (values >= 0)
-            self.item_verdicts.reject(in_train & shared, "also in valid or test")
+            self.item_rejections.reject(in_train & shared, "also in valid or test")
 
     def _limit_sizes(self, outfits: np.ndarray) -> None:
-        kept = self.listed.keep(self.item_verdicts.kept)
-        self.outfit_verdicts.reject(outfits & (kept.sizes < self.settings.min_items), "too few items")
-        self.item_verdicts.reject((outfits & ~self.outfit_verdicts.kept)[self.owner], "outfit rejected")
-        if limit := self.settings.max_items or self.dataset.source["max_items"]:
+        kept = self.listed.keep(self.item_rejections.kept)
+        self.outfit_rejections.reject(outfits & (kept.sizes < self.settings.min_items), "too few items")
+        self.item_rejections.reject((outfits & ~self.outfit_rejections.kept)[self.outfit_of_item], "outfit rejected")
+        if limit := self.settings.max_items or self.dataset.source.max_items:
             beyond = np.zeros(len(self.items), bool)
-            beyond[kept.rows[kept.places >= max(limit, self.settings.min_items)]] = True
-            self.item_verdicts.reject(outfits[self.owner] & beyond, "beyond max items")
+            beyond[kept.rows[kept.position >= max(limit, self.settings.min_items)]] = True
+            self.item_rejections.reject(outfits[self.outfit_of_item] & beyond, "beyond max items")
 
     def tables(self) -> dict[str, pa.Table]:
-        items, kept = self.items, self.listed.keep(self.item_verdicts.kept)
+        items, kept = self.items, self.listed.keep(self.item_rejections.kept)
         outfits = (
             self.outfits.append_column("item_ids", kept.to_arrow(items["item_id"]))
             .append_column("item_rows", kept.to_arrow())
@@ -130,25 +134,25 @@ class _Selection:
         labelled = items.select(ITEM_COLUMNS).append_column("group", self.group)
         named = items.select([*ITEM_COLUMNS[:-1], "image_file", "image_error"])
         rejects = [
-            self.item_verdicts.rejected(named, "item"),
-            self.outfit_verdicts.rejected(self.outfits.select(["set_id", "split", "name"]), "outfit"),
+            self.item_rejections.rejected(named, "item"),
+            self.outfit_rejections.rejected(self.outfits.select(["set_id", "split", "name"]), "outfit"),
         ]
         return {
-            "kept_outfits": outfits.filter(self.outfit_verdicts.kept),
-            "kept_items": labelled.append_column("semantic_category", self.semantic).filter(self.item_verdicts.kept),
+            "kept_outfits": outfits.filter(self.outfit_rejections.kept),
+            "kept_items": labelled.append_column("semantic_category", self.semantic).filter(self.item_rejections.kept),
             "rejects": pa.concat_tables(rejects, promote_options="default"),
         }
 
     def summary(self) -> dict[str, Any]:
-        altered = self.outfit_verdicts.kept & (self.listed.count(~self.item_verdicts.kept) > 0)
+        altered = self.outfit_rejections.kept & (self.listed.count(~self.item_rejections.kept) > 0)
         splits = {}
         for split in self.dataset.splits:
             outfits = _is_in(self.outfits["split"], [split])
             splits[split] = {
-                "outfits": _tally(self.outfit_verdicts, outfits),
-                "items": _tally(self.item_verdicts, outfits[self.owner]),
+                "outfits": _tally(self.outfit_rejections, outfits),
+                "items": _tally(self.item_rejections, outfits[self.outfit_of_item]),
                 "altered_share": round(
-                    float(altered[outfits].sum() / max(1, self.outfit_verdicts.kept[outfits].sum())), 4
+                    float(altered[outfits].sum() / max(1, self.outfit_rejections.kept[outfits].sum())), 4
                 ),
             }
         unknown, counts = np.unique(
@@ -157,10 +161,10 @@ class _Selection:
         return {"splits": splits, "unknown_categories": dict(zip(unknown.tolist(), counts.tolist(), strict=True))}
 
 
-def _tally(verdicts: Verdicts, rows: np.ndarray) -> dict[str, Any]:
-    kept, *counts = np.bincount(verdicts.codes[rows], minlength=len(verdicts.reasons)).tolist()
+def _tally(rejections: Rejections, rows: np.ndarray) -> dict[str, Any]:
+    kept, *counts = np.bincount(rejections.codes[rows], minlength=len(rejections.reasons)).tolist()
     rejected: dict[str, int] = {}
-    for reason, count in zip(verdicts.reasons[1:], counts, strict=True):
+    for reason, count in zip(rejections.reasons[1:], counts, strict=True):
         if count:
             rejected[reason] = rejected.get(reason, 0) + count
     return {"in": int(rows.sum()), "kept": kept, "rejected": rejected}
@@ -188,7 +192,7 @@ def filter_step(draft: Draft, settings: FilterSettings) -> None:
     def make(stage: Stage) -> dict[str, Any]:
         selection = _Selection(dataset, settings, overrides or {})
         selection.decide()
-        if not selection.outfit_verdicts.kept.any():
+        if not selection.outfit_rejections.kept.any():
             raise PolyprepError(f"{draft.path}: the filter keeps no outfit; loosen --keep or --min-items")
         for name, table in selection.tables().items():
             write_table(stage, name, table, dataset.splits)

@@ -1,7 +1,9 @@
-from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+"""The settings of the filter and of a negative set."""
 
-from pydantic import BeforeValidator, Field, model_validator
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, Field, model_validator
 
 from polyprep.store.settings import Settings, Switch
 
@@ -15,14 +17,16 @@ Taxonomy = dict[int, tuple[Group, SemanticCategory | None]]  # None keeps the us
 DisplayType = Literal["person", "mannequin", "flat"]
 
 
-def _stars(name: Any) -> Any:
-    return name.replace("-star", "*") if isinstance(name, str) else name
+def _with_stars(strategy: str) -> str:
+    return strategy.replace("-star", "*")
 
 
-Strategy = Annotated[Literal["k", "k*", "k**"], BeforeValidator(_stars)]
+Strategy = Annotated[Literal["k", "k*", "k**", "k-star", "k-star-star"], AfterValidator(_with_stars)]
 
 
 class FilterSettings(Settings):
+    """Which outfits and items to keep."""
+
     keep: Literal["fashion", "fashion+beauty", "all"] = Field("fashion", description="Category groups to keep.")
     min_items: int = Field(2, ge=2, description="Reject smaller outfits.")
     max_items: int | None = Field(
@@ -48,6 +52,8 @@ class FilterSettings(Settings):
 
 
 class NegativeSettings(Settings):
+    """How to draw one negative set."""
+
     strategy: Strategy = Field(
         "k*", description="k: replace min(k, n) items; k* or k-star: min(k, n - 2); k** or k-star-star: the last ones."
     )

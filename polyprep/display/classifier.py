@@ -9,22 +9,23 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from polyprep.dataset.reading import Dataset
+from polyprep.dataset.tables import write_table
 from polyprep.display.models import Classifier
 from polyprep.display.settings import SIGLIP, ClassifierSettings, ClassifySettings
 from polyprep.encode.embedding import Embedder
-from polyprep.encode.photos import Described, describe_photos
+from polyprep.encode.photos import EncodedPhotos, encode_photos
 from polyprep.images.decoder import DECODER_VERSION, decode
 from polyprep.store.console import log, progress
-from polyprep.store.dataset import Dataset
 from polyprep.store.draft import edit
 from polyprep.store.errors import PolyprepError, SettingsError, some_of
 from polyprep.store.files import IMAGE_SUFFIXES, FileTree, Member, single_file
 from polyprep.store.folder import kind_of
+from polyprep.store.keywords import public
 from polyprep.store.outputs import OutputFile
 from polyprep.store.settings import PathLike, Workers
 from polyprep.store.stage import Stage
 from polyprep.store.table_writer import save_table
-from polyprep.store.tables import write_table
 
 
 def _classifier(settings: ClassifierSettings, encoder: str = SIGLIP) -> Classifier:
@@ -34,14 +35,14 @@ def _classifier(settings: ClassifierSettings, encoder: str = SIGLIP) -> Classifi
 def score_photos(photos: list[Member], settings: ClassifierSettings) -> tuple[list[str], np.ndarray]:
     """The types, and each photo's score for each."""
     classifier = _classifier(settings)
-    described = describe_photos(photos, classifier.describer(settings.device), settings.jobs, strict=True)
-    return classifier.types, classifier.scores(np.stack(described.features))
+    encoded = encode_photos(photos, classifier.photo_encoder(settings.device), settings.jobs, strict=True)
+    return classifier.types, classifier.scores(np.stack(encoded.features))
 
 
-def require_usable(path: PathLike, described: Described) -> None:
-    if described.skipped:
-        log.warning("Skipped %d unusable images: %s", len(described.skipped), some_of(described.skipped, 20))
-    if not described.photos:
+def require_usable(path: PathLike, encoded: EncodedPhotos) -> None:
+    if encoded.skipped:
+        log.warning("Skipped %d unusable images: %s", len(encoded.skipped), some_of(encoded.skipped, 20))
+    if not encoded.photos:
         raise PolyprepError(f"{path}: holds no usable image")
 
 
@@ -58,27 +59,26 @@ def _classify_files(path: Path, settings: ClassifySettings) -> pd.DataFrame:
         is_photo = path.suffix.lower() in IMAGE_SUFFIXES and not path.is_dir()
         photos = [single_file(path)] if is_photo else [m for m in FileTree(path, Path(work)).members if m.is_image]
         classifier = _classifier(settings, settings.encoder)
-        described = describe_photos(photos, classifier.describer(settings.device), settings.jobs, strict=is_photo)
-    require_usable(path, described)
-    return _results(classifier, np.stack(described.features), path=[photo.name for photo in described.photos])
+        encoded = encode_photos(photos, classifier.photo_encoder(settings.device), settings.jobs, strict=is_photo)
+    require_usable(path, encoded)
+    return _results(classifier, np.stack(encoded.features), path=[photo.name for photo in encoded.photos])
 
 
 def _classify_dataset(dataset: Dataset, settings: ClassifySettings) -> pd.DataFrame:
-    items = dataset.table("items", ["item_id", "image_file", "width"])
-    rows = np.flatnonzero(np.asarray(items["width"].is_valid()))
+    items = dataset.table("items", ["item_id", "image_file"])
+    rows = np.flatnonzero(dataset.has_image())
     if not len(rows):
         raise PolyprepError(f"{dataset.path}: has no images")
     classifier = _classifier(settings, settings.encoder)
     if classifier.checkpoint:
         embedder = Embedder(dataset, settings.device, Workers(jobs=settings.jobs))
-        vectors, index = embedder.images(classifier.checkpoint, None, rows)
-        features = vectors[index[rows]]
+        features = embedder.images(classifier.checkpoint, None, rows).of(rows)
     else:
-        describe, parts = classifier.describer(settings.device), list(dataset.shard_parts(rows))
+        encode, parts = classifier.photo_encoder(settings.device), list(dataset.shard_parts(rows))
         images = (
             decode(data).image for part in progress(parts, "Reading photos", len(parts)) for data in part.images()
         )
-        features = np.stack([describe([image])[0] for image in images])
+        features = np.stack([encode([image])[0] for image in images])
     named = items.take(rows).to_pydict()
     results = _results(classifier, features, path=named["image_file"], item_id=named["item_id"])
     if settings.store:
@@ -107,14 +107,24 @@ def _store(dataset: Dataset, classifier: Classifier, results: pd.DataFrame) -> N
             )
 
 
-def classify(path: PathLike, **settings: Any) -> pd.DataFrame:
-    """The `path`, `display_type` and scores of each photo of a folder or dataset. Settings: `ClassifySettings`."""
-    parsed = ClassifySettings.parse(settings)
+@public
+def classify(path: PathLike, *, settings: ClassifySettings) -> pd.DataFrame:
+    """Tell person, mannequin and flat photos apart.
+
+    Args:
+        path: A folder, an archive, one photo or a dataset.
+
+    Returns:
+        A row for each photo, with `path`, `display_type` and a `score_<type>` for each type.
+
+    Example:
+        >>> types = polyprep.display.classify("out/raw/images/400000000")["display_type"]
+    """
     is_dataset = kind_of(path) == "dataset"
-    output = parsed.out and OutputFile(parsed.out, path, parsed.model)
+    output = settings.out and OutputFile(settings.out, path, settings.model)
     if is_dataset:
-        Dataset(path).refuse_in_dump(parsed.out)
-    results = _classify_dataset(Dataset(path), parsed) if is_dataset else _classify_files(Path(path), parsed)
+        Dataset(path).refuse_in_dump(settings.out)
+    results = _classify_dataset(Dataset(path), settings) if is_dataset else _classify_files(Path(path), settings)
     if output:
         save_table(output, pa.Table.from_pandas(results))
     return results

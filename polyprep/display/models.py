@@ -14,7 +14,7 @@ from polyprep.encode.cache import FeatureCache
 from polyprep.encode.checkpoints import Checkpoint, locate
 from polyprep.encode.devices import choose_device
 from polyprep.encode.encoders import image_encoder, text_encoder, unit_length
-from polyprep.encode.photos import Describe
+from polyprep.encode.photos import PhotoEncoder
 from polyprep.store.errors import PolyprepError, SettingsError
 
 MODEL_VERSION = 1
@@ -84,7 +84,7 @@ class Classifier:
         arrays = {name: np.ascontiguousarray(getattr(self, name)) for name in ("weights", "bias", "words")}
         return save(arrays, {"polyprep": json.dumps(about)})
 
-    def describer(self, device: str) -> Describe:
+    def photo_encoder(self, device: str) -> PhotoEncoder:
         if self.checkpoint:
             return image_encoder(self.checkpoint, None, choose_device(device))
         return lambda images: [sift.bag_of_words(sift.dense_sift(image), self.words) for image in images]

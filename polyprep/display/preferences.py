@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from polyprep.display.logs import Log
+from polyprep.display.hypergeometric import moments
+from polyprep.display.logs import SearchLog
 from polyprep.display.settings import ClassifierSettings
-from polyprep.display.urns import moments
 from polyprep.store.errors import PolyprepError
+from polyprep.store.keywords import public
 from polyprep.store.settings import PathLike
 
 NEWTON_STEPS = 100
@@ -35,15 +36,16 @@ class ChoiceFit:
 
 def _reachable(shown: np.ndarray, chosen: np.ndarray) -> np.ndarray:
     """[i, j]: whether a chain of choices puts type i before type j. Weights are finite only where both orders occur."""
-    reach = ((chosen > 0).T.astype(np.float32) @ (chosen < shown).astype(np.float32) > 0) | np.eye(
-        len(shown.T), dtype=bool
-    )
+    was_chosen = (chosen > 0).astype(np.float32)  # (searches, types)
+    was_passed_over = (chosen < shown).astype(np.float32)
+    reach = (was_chosen.T @ was_passed_over > 0) | np.eye(shown.shape[1], dtype=bool)
     for middle in range(len(reach)):
         reach |= reach[:, [middle]] & reach[middle]
     return reach
 
 
 def _distinct_urns(shown: np.ndarray, drawn: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The distinct rows of `shown` (searches, types) and `drawn` (searches,), and how often each occurs."""
     urns = np.column_stack([shown, drawn])
     urns = urns[np.lexsort(urns.T)]
     firsts = np.flatnonzero(np.append(True, (urns[1:] != urns[:-1]).any(axis=1)))
@@ -125,9 +127,21 @@ def _interval(log_weight: float, error: float) -> tuple[float, float]:
     return math.exp(log_weight - 1.96 * error), math.exp(log_weight + 1.96 * error)
 
 
-def choice(log: PathLike, **settings: Any) -> ChoiceFit:
-    """Fit the choice model to a search log. Settings: `ClassifierSettings`, for a log with images."""
-    searches = Log(log, [], ClassifierSettings.parse(settings))
+@public
+def choice(log: PathLike, *, settings: ClassifierSettings) -> ChoiceFit:
+    """Fit how strongly shoppers prefer each display type. The keywords matter only for a log with photos.
+
+    Args:
+        log: A search log.
+
+    Returns:
+        Each type's weight with its interval, and a test against equal weights.
+
+    Example:
+        >>> log = polyprep.display.simulate("searches.csv", searches=200)
+        >>> weight_of_flat = polyprep.display.choice(log).weights["flat"]
+    """
+    searches = SearchLog(log, [], settings)
     if not searches.clicked.any():
         raise PolyprepError(f"{log}: has no click, so there is no choice to fit")
     fit = fit_weights(searches.tally(), searches.tally(searches.clicked), searches.types)

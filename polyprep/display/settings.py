@@ -1,3 +1,5 @@
+"""The display types, and the settings of the `display` commands."""
+
 from pathlib import Path
 from typing import Literal
 
@@ -14,16 +16,22 @@ PRESET_WEIGHTS = {"market": (1.0, 0.8609, 0.8566), "survey": (1.0, 0.5217, 0.234
 
 
 class ClassifierSettings(Jobs, DeviceSettings):
+    """How to classify photos, where a command needs to."""
+
     model: Path | None = Field(None, description="Classifier made by `display fit`.  [default: zero-shot]")
 
 
 class ClassifySettings(ClassifierSettings):
+    """The settings of `display classify`."""
+
     encoder: str = Field(SIGLIP, description="CLIP or SigLIP model for zero-shot classification.")
     out: Path | None = Field(None, description="CSV or Parquet file for the types and scores.")
     store: bool = Field(False, description="Store each item's type in the dataset, for `filter --display-type`.")
 
 
 class FitSettings(Jobs, DeviceSettings):
+    """The settings of `display fit`."""
+
     encoder: str = Field(DINOV2, description="Image model, by Hub name or folder, or `sift` for the paper's features.")
     folds: int = Field(5, ge=2, le=20, description="Folds of cross-validation.")
     sources: Path | None = Field(None, description="Table (path, source): also hold out each source in turn.")
@@ -31,11 +39,15 @@ class FitSettings(Jobs, DeviceSettings):
 
 
 class EngagementSettings(ClassifierSettings):
+    """The settings of `display engagement`."""
+
     price_bands: int = Field(4, ge=1, le=20, description="Price bands, of equal counts.")
     decimal: Literal[".", ","] | None = Field(None, description="Decimal mark of the prices, if it is ambiguous.")
 
 
 class RerankSettings(ClassifierSettings):
+    """The settings of `display rerank`."""
+
     method: Literal["pmfp", "pmfs", "pmfl", "ranksvm"] | None = Field(
         None, description="Ranker of the written list.  [default: the best on the fitting searches]"
     )
@@ -48,6 +60,8 @@ class RerankSettings(ClassifierSettings):
 
 
 class SimulateSettings(Settings):
+    """The size and the true weights of a simulated log."""
+
     searches: int = Field(2000, ge=1, le=5_000_000, description="Searches to simulate.")
     page: int = Field(24, ge=2, le=5000, description="Items on a page.")
     mannequin: float = Field(0.75, gt=0, description="True weight of mannequin photos; person has 1.")

@@ -1,13 +1,13 @@
 """A simulated search log with known weights. What is measured on it says nothing about real shoppers."""
 
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from polyprep.display.settings import TYPES, SimulateSettings
 from polyprep.store.errors import SettingsError
+from polyprep.store.keywords import public
 from polyprep.store.outputs import OutputFile
 from polyprep.store.settings import PathLike
 from polyprep.store.table_writer import save_table
@@ -47,11 +47,22 @@ def simulate_searches(settings: SimulateSettings) -> pa.Table:
     )
 
 
-def simulate(log: PathLike, **settings: Any) -> Path:
-    """Write a simulated log, as CSV or Parquet. Settings: `SimulateSettings`."""
-    parsed, path = SimulateSettings.parse(settings), Path(log)
-    if parsed.searches * parsed.page > MAX_ROWS:
+@public
+def simulate(log: PathLike, *, settings: SimulateSettings) -> Path:
+    """Write a simulated search log with known weights.
+
+    Args:
+        log: The CSV or Parquet file to write.
+
+    Returns:
+        Its path.
+
+    Example:
+        >>> log = polyprep.display.simulate("searches.parquet", searches=500, flat=0.3)
+    """
+    path = Path(log)
+    if settings.searches * settings.page > MAX_ROWS:
         raise SettingsError(f"searches times page is above the limit of {MAX_ROWS:,} rows")
     output = OutputFile(path)
-    save_table(output, simulate_searches(parsed))
+    save_table(output, simulate_searches(settings))
     return path

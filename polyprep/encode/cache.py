@@ -13,13 +13,12 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from polyprep.encode.checkpoints import Checkpoint
 from polyprep.store.disk import file_size, user_cache, write_atomically
 from polyprep.store.folder import StoredFile
+from polyprep.store.parquet import from_parquet, to_parquet
 from polyprep.store.settings import fingerprint
-from polyprep.store.tables import from_parquet
 
 # Raise one of these when the same model comes to give other vectors. For the decoder, see `embedding.image_keys`.
 VERSIONS: dict[str, list[str]] = {"image": [], "text": ["2"]}
@@ -58,11 +57,7 @@ class FeatureCache:
 
     def add(self, keys: Sequence[str], vectors: np.ndarray) -> None:
         features = pa.FixedSizeListArray.from_arrays(vectors.ravel(), vectors.shape[1])
-        sink = pa.BufferOutputStream()
-        pq.write_table(
-            pa.table({"key": list(keys), "features": features}), sink, compression="none", use_dictionary=False
-        )
-        data = sink.getvalue().to_pybytes()
+        data = to_parquet(pa.table({"key": list(keys), "features": features}), compression="none", use_dictionary=False)
         write_atomically(self.folder / f"{hashlib.sha256(data).hexdigest()}.parquet", data)
 
     def matrix(self, keys: Sequence[str], max_bytes: float = float("inf")) -> np.ndarray:

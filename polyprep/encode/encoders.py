@@ -117,6 +117,8 @@ class Preprocessor:
 
 
 class ImageEncoder:
+    """From images, or their prepared pixels (side, side, 3), to float32 features (images, size)."""
+
     def __init__(self, network: Callable[[Tensor], Tensor], preprocessor: Preprocessor, device: torch.device) -> None:
         self.network, self.preprocessor, self.device = network, preprocessor, device
 

@@ -14,16 +14,18 @@ from polyprep.store.parallel import in_tasks, parallel_map
 from polyprep.store.settings import Workers
 
 PHOTOS_PER_TASK = 8
-Describe = Callable[[Sequence[Image.Image]], Any]
+PhotoEncoder = Callable[[Sequence[Image.Image]], Any]
 
 
-class Described(NamedTuple):
+class EncodedPhotos(NamedTuple):
+    """The features of the photos that could be decoded."""
+
     photos: list[Member]
     features: list[Any]  # one for each of `photos`
     skipped: list[str]  # the files that could not be decoded, each with its reason
 
 
-def _describe_some(describe: Describe, photos: Sequence[Member]) -> Described:
+def _encode_some(encode: PhotoEncoder, photos: Sequence[Member]) -> EncodedPhotos:
     usable, images, skipped = [], [], []
     for photo in photos:
         try:
@@ -31,17 +33,17 @@ def _describe_some(describe: Describe, photos: Sequence[Member]) -> Described:
             usable.append(photo)
         except BadImage as reason:
             skipped.append(f"{photo.name}: {reason}")
-    return Described(usable, list(describe(images)) if images else [], skipped)
+    return EncodedPhotos(usable, list(encode(images)) if images else [], skipped)
 
 
-def describe_photos(
-    photos: list[Member], describe: Describe, jobs: int | None = None, strict: bool = False
-) -> Described:
-    """Decode each file and describe it. A bad one is skipped or, if `strict`, an error."""
+def encode_photos(
+    photos: list[Member], encode: PhotoEncoder, jobs: int | None = None, strict: bool = False
+) -> EncodedPhotos:
+    """Decode each file and encode it. A bad one is skipped or, if `strict`, an error."""
     tasks = in_tasks(photos, PHOTOS_PER_TASK)
-    whole = Described([], [], [])
+    whole = EncodedPhotos([], [], [])
     with cores_shared_by(len(tasks), jobs):
-        for part in parallel_map(partial(_describe_some, describe), tasks, Workers(jobs=jobs), "Reading photos"):
+        for part in parallel_map(partial(_encode_some, encode), tasks, Workers(jobs=jobs), "Reading photos"):
             if strict and part.skipped:
                 raise PolyprepError(part.skipped[0])
             whole.photos.extend(part.photos)

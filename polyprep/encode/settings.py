@@ -1,3 +1,5 @@
+"""The settings of encoders and devices."""
+
 from pydantic import Field
 
 from polyprep.store.settings import Settings, Workers
@@ -7,6 +9,8 @@ MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 
 
 class DeviceSettings(Settings):
+    """Where torch runs."""
+
     device: str = Field(
         "auto",
         pattern=r"^(auto|cpu|cuda(:\d+)?)$",
@@ -15,6 +19,8 @@ class DeviceSettings(Settings):
 
 
 class EncoderSettings(Settings):
+    """The pretrained model for each modality."""
+
     image_encoder: str = Field(RESNET, description="Hub name or folder of a ResNet-18, CLIP or SigLIP model, or none.")
     text_encoder: str = Field(
         MINILM, description="Hub name or folder of a Sentence-BERT, CLIP or SigLIP model, or none."
@@ -22,4 +28,4 @@ class EncoderSettings(Settings):
 
 
 class EmbedSettings(Workers, DeviceSettings, EncoderSettings):
-    pass
+    """The settings of `embed`."""

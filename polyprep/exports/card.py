@@ -5,11 +5,11 @@ from typing import Any
 import pyarrow as pa
 import yaml
 
-from polyprep.store.dataset import Dataset
+from polyprep.dataset.reading import Dataset
+from polyprep.dataset.tables import ITEMS, OUTFITS
 from polyprep.store.draft import Draft
 from polyprep.store.settings import fingerprint
 from polyprep.store.stage import Stage
-from polyprep.store.tables import ITEMS, OUTFITS
 
 VERSION = "2"
 OUTPUTS = ["README.md", "croissant.json"]
@@ -50,11 +50,11 @@ _CONTEXT = {
 
 def _configs(dataset: Dataset) -> dict[str, tuple[str, dict[str, int]]]:
     """Each config's table, and its rows by split."""
-    configs = {"default": ("outfits", dataset.source["outfits"])}
+    configs = {"default": ("outfits", dataset.source.outfits)}
     if step := dataset.folder.steps.get("filter"):
         kept = {split: counts["outfits"]["kept"] for split, counts in step.summary["splits"].items()}
         configs["default"] = ("kept_outfits", kept)
-    configs["items"] = ("images" if dataset.has_images else "items", dataset.source["items"])
+    configs["items"] = ("images" if dataset.has_images else "items", dataset.source.items)
     for name in sorted(dataset.negative_sets):
         summary = dataset.negative_set(name).summary
         rows = {split: counts["positives"] + counts["negatives"] for split, counts in summary.items()}
@@ -63,7 +63,7 @@ def _configs(dataset: Dataset) -> dict[str, tuple[str, dict[str, int]]]:
 
 
 def _card(dataset: Dataset) -> str:
-    configs, origin = _configs(dataset), ORIGINS[dataset.source["source"]]
+    configs, origin = _configs(dataset), ORIGINS[dataset.source.name]
     front = [
         {
             "config_name": name,
@@ -117,7 +117,7 @@ def _croissant(dataset: Dataset) -> dict[str, Any]:
         "name": "polyvore-outfits",
         "description": "Polyvore outfits and their items, rebuilt as Parquet by polyprep.",
         "version": "1.0.0",
-        **ORIGINS[dataset.source["source"]],
+        **ORIGINS[dataset.source.name],
         "distribution": [
             {
                 "@type": "cr:FileSet",

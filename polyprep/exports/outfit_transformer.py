@@ -4,9 +4,9 @@ import html
 import json
 from typing import Any
 
+from polyprep.dataset.reading import Dataset, plain_texts
 from polyprep.exports.pictures import pictures_step
 from polyprep.images.normalization import transform_of
-from polyprep.store.dataset import Dataset, plain_texts
 from polyprep.store.draft import Draft
 from polyprep.store.settings import Workers
 from polyprep.store.stage import Stage
@@ -68,7 +68,7 @@ def export_steps(draft: Draft, dataset: Dataset, negatives: str, workers: Worker
     """Export into `draft`, which is the dataset's own or that of a separate folder."""
     dataset.negative_set(negatives)
     prefix = f"{INSIDE_DATASET}/" if draft.kind == "dataset" else ""
-    is_disjoint = dataset.source["variant"] == "disjoint" or dataset.step("filter").settings["disjoint"]
+    is_disjoint = dataset.source.variant == "disjoint" or dataset.step("filter").settings["disjoint"]
     folder = prefix + ("disjoint" if is_disjoint else "nondisjoint")
     metadata, constants = f"{prefix}item_metadata.json", f"{prefix}normalization.json"
 

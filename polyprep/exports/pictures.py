@@ -2,16 +2,19 @@
 
 import shutil
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from polyprep.dataset.reading import Dataset, ShardPart
 from polyprep.images.decoder import DECODER_VERSION, decode, square
 from polyprep.images.normalization import Transform, transform_of
-from polyprep.store.dataset import Dataset, ShardPart
+from polyprep.images.settings import NormalizeSettings
 from polyprep.store.disk import file_size
-from polyprep.store.draft import Draft
+from polyprep.store.draft import Draft, edit
 from polyprep.store.errors import PolyprepError
+from polyprep.store.outputs import refuse_overlap
 from polyprep.store.settings import Workers, fingerprint
 from polyprep.store.stage import Stage, Writer
 
@@ -21,6 +24,8 @@ ARRAY_SIDE = 224
 
 
 class Job(NamedTuple):
+    """The images to write from one shard."""
+
     part: ShardPart
     folder: str
     item_ids: list[int]
@@ -60,14 +65,14 @@ def _write_arrays(writer: Writer, job: Job) -> None:
 
 def _jobs(dataset: Dataset, folder: str, transform: Transform | None) -> dict[str, Job]:
     rows = dataset.kept().rows
-    items = dataset.table("items", ["item_id", "width", "plain_jpeg", "image_sha256"]).take(rows)
-    usable = np.flatnonzero(np.asarray(items["width"].is_valid()))
+    items = dataset.table("items", ["item_id", "plain_jpeg", "image_sha256"]).take(rows)
+    usable = np.flatnonzero(dataset.has_image()[rows])
     # Polyvore Outfits gives every use of a product the same id.
     chosen = usable[np.sort(np.unique(np.asarray(items["item_id"])[usable], return_index=True)[1])]
     items, jobs = items.take(chosen), {}
     keeps_pixels = transform is None or not transform.changes_pixels
     for part in dataset.shard_parts(rows[chosen]):
-        ids, _, plain, hashes = items.take(part.picks).to_pydict().values()
+        ids, plain, hashes = items.take(part.picks).to_pydict().values()
         unchanged = [
             sha256 if is_plain and keeps_pixels else None for is_plain, sha256 in zip(plain, hashes, strict=True)
         ]
@@ -92,7 +97,7 @@ def pictures_step(draft: Draft, dataset: Dataset, folder: str, workers: Workers,
         if needed > free + sum(file.stat().st_size for file in (stage.root / folder).glob("*")):
             raise PolyprepError(f"{draft.path}: the images need {needed / 1e9:.1f} GB, and {free / 1e9:.1f} GB is free")
         stage.run_shards(work, jobs, workers, "Writing images")
-        stage.list_apart(f"{folder}.sha256")
+        stage.write_checksum_file(f"{folder}.sha256")
         return {"images": count}
 
     draft.step(
@@ -103,3 +108,13 @@ def pictures_step(draft: Draft, dataset: Dataset, folder: str, workers: Workers,
         needs=dataset.folder.fingerprints("filter", "normalize"),
         outputs=[folder, f"{folder}.sha256"],
     )
+
+
+def write_normalized_images(dataset: Dataset, settings: NormalizeSettings, folder: Path, workers: Workers) -> None:
+    """Write the dataset's images, as its stored transform changes them, to a folder of their own."""
+    dataset.refuse_in_dump(folder)
+    if isinstance(settings.reference, Path):
+        refuse_overlap(folder, settings.reference)
+    arrays = settings.mode == "standardize"
+    with edit(folder, "image set") as draft:
+        pictures_step(draft, dataset, "arrays" if arrays else "images", workers, arrays)

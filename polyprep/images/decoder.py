@@ -24,6 +24,8 @@ class BadImage(PolyprepError):
 
 
 class Decoded(NamedTuple):
+    """A photo as a viewer shows it, with two facts about its file."""
+
     image: Image.Image
     mode: str  # as stored
     plain_jpeg: bool  # whether any reader gets these pixels from the bytes as they are
@@ -101,7 +103,7 @@ def _resolve_png_colour_key(image: Image.Image, data: bytes) -> None:
     if image.format != "PNG" or (key := image.info.get("transparency")) is None:
         return
     bits = data[24]
-    if image.mode == "L" and bits < 8:
+    if image.mode == "L" and bits < 8 and key < 2**bits:  # from 13.1 on, Pillow has scaled this one
         image.info["transparency"] = key * 255 // (2**bits - 1)
     elif image.mode == "RGB" and bits == 16:
         low_bytes = Image.open(io.BytesIO(data), formats=["PNG"])

@@ -9,10 +9,10 @@ import numpy as np
 from PIL import Image
 from pydantic import BaseModel, ValidationError
 
+from polyprep.dataset.reading import Dataset
 from polyprep.images.settings import NormalizeSettings, Reference
 from polyprep.images.statistics import LEVELS, dataset_histogram, image_rows, measure
 from polyprep.store.console import log
-from polyprep.store.dataset import Dataset
 from polyprep.store.draft import Draft
 from polyprep.store.errors import PolyprepError, SettingsError, first_problem
 from polyprep.store.settings import Workers

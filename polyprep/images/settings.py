@@ -1,3 +1,5 @@
+"""The settings of statistics and normalisation."""
+
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -17,12 +19,16 @@ class Reference(BaseModel, frozen=True):
 
 
 class StatsSettings(Jobs):
+    """The settings of `stats`."""
+
     split: Literal["train", "valid", "test", "all"] | None = Field(
         None, description="Split of a dataset.  [default: train, or all if there is none]"
     )
 
 
 class NormalizeSettings(Settings):
+    """What to bring a dataset's pixels in line with, and how."""
+
     reference: Path | Reference | None = Field(
         None, description="Statistics to aim for: the output of `stats --json`, a folder of images or a dataset."
     )
@@ -33,4 +39,6 @@ class NormalizeSettings(Settings):
 
 
 class WriteSettings(Settings):
+    """Where normalised images go. It is not stored with the dataset."""
+
     write: Path | None = Field(None, description="Also write the normalised images to this folder.")

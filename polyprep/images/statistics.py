@@ -8,16 +8,18 @@ from pathlib import Path
 
 import numpy as np
 
+from polyprep.dataset.reading import Dataset
 from polyprep.images.decoder import BadImage, decode, read_image
 from polyprep.store.console import log
-from polyprep.store.dataset import Dataset
+from polyprep.store.draft import Draft
 from polyprep.store.errors import PolyprepError, some_of
 from polyprep.store.files import FileTree, Member
 from polyprep.store.folder import kind_of
 from polyprep.store.parallel import in_tasks, parallel_map
+from polyprep.store.parquet import from_parquet
 from polyprep.store.settings import PathLike, Workers
-from polyprep.store.tables import from_parquet
 
+VERSION = "1"
 LEVELS = np.arange(256, dtype=np.int64)
 FILES_PER_TASK = 64
 
@@ -46,10 +48,10 @@ class ChannelStats:
 
 def image_rows(dataset: Dataset, split: str | None) -> np.ndarray:
     """The kept items that have an image. With no split named: those of train, or of all if train has none."""
-    items = dataset.table("items", ["width"])
-    usable = np.asarray(items["width"].is_valid())
-    for choice in [split] if split else [name for name in ("train", "all") if name in (*dataset.splits, "all")]:
-        table = "kept_items" if "filter" in dataset.folder.steps else "items"
+    usable = dataset.has_image()
+    table = "kept_items" if "filter" in dataset.folder.steps else "items"
+    default_choices = ["train", "all"] if "train" in dataset.splits else ["all"]
+    for choice in [split] if split else default_choices:
         rows = np.asarray(dataset.table(table, ["row"], None if choice == "all" else choice)[0])
         if usable[rows].any():
             return rows[usable[rows]]
@@ -65,8 +67,13 @@ def dataset_stats(dataset: Dataset, split: str | None = None) -> ChannelStats:
     return ChannelStats.from_sums(totals[:3], totals[3:], len(rows), int(width @ height))
 
 
+def stats_step(draft: Draft) -> None:
+    needs = draft.fingerprints("filter")
+    draft.step("stats", lambda _: vars(dataset_stats(Dataset(draft))), version=VERSION, settings={}, needs=needs)
+
+
 def dataset_histogram(dataset: Dataset, rows: np.ndarray) -> np.ndarray:
-    """Pixel counts by channel and level, from the stored histograms."""
+    """(3, 256): pixel counts by channel and level, from the stored histograms."""
     total = np.zeros(768, np.int64)
     for part in dataset.shard_parts(rows, "histograms"):
         counts = from_parquet(part.file.read(), ["histogram"])[0].combine_chunks().flatten()

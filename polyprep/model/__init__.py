@@ -1,1 +1,1 @@
-"""The OutfitTransformer: loss, fitting, evaluation, scoring and style."""
+"""The network and its losses: tensors in, tensors out, and no files."""

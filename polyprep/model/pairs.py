@@ -2,6 +2,7 @@
 
 Style vectors soon memorise the training outfits, and a classifier would then trust them too much. So they are
 cross-fitted: each outfit trains one half of their dimensions, and while training it is scored with the other half.
+`held_out` (outfits, 1, rank) is 1 in the half that scores an outfit, and 0 in the half that it trains.
 """
 
 import torch
@@ -14,67 +15,114 @@ from polyprep.model.words import Words
 
 FEATURE_DROPOUT = 0.2
 SHARPNESS = 4  # the inverse temperature of the contrastive loss
-MATCH_START = 3.0
+STYLE_INIT_SCALE = 0.3
+MODALITY_MIX = [1.0, 0.0, 0.0]  # the first weights of a style product, a cosine and an offset for absence
+WORDS_MIX = [1.0, 3.0]  # of a style product and of shared words
+HUGE = 1e4  # stands for infinity, which would turn gradients into NaN
+IGNORED_TARGET = -100  # torch's default `ignore_index`
+
+
+def _pair_products(vectors: Tensor) -> Tensor:
+    """From (outfits, places, size) to (outfits, places, places)."""
+    return vectors @ vectors.mT
+
+
+def _style_products(styles: Tensor, held_out: Tensor | None) -> Tensor:
+    """From (outfits, places, rank) to (outfits, places, places). Only the contrastive loss trains the styles."""
+    fixed = styles.detach()
+    if held_out is None:
+        return _pair_products(fixed)
+    return (2 * held_out * fixed) @ fixed.mT  # half the dimensions, so twice the weight
+
+
+def _rest_of_outfit(vectors: Tensor, mask: Tensor) -> Tensor:
+    """(outfits, places, size): for each item, the sum of the others' vectors over the root of their count."""
+    vectors = vectors * mask[..., None]
+    sum_of_others = vectors.sum(1, keepdim=True) - vectors
+    count_of_others = (mask.sum(1) - 1).clamp(min=1)
+    return sum_of_others / count_of_others.sqrt()[:, None, None]
 
 
 class PairTerms(nn.Module):
+    """Scores each pair of items by a learned mix of signals, and pools the pairs into a logit for the outfit."""
+
     def __init__(self, dimensions: dict[str, int], vocabulary: int, categories: int, rank: int) -> None:
         super().__init__()
         self.styles = nn.ModuleDict({name: Linear(size, rank, bias=False) for name, size in dimensions.items()})
         for projection in self.styles.parameters():
-            projection.data *= 0.3
+            projection.data *= STYLE_INIT_SCALE
         self.words = Words(vocabulary, rank) if vocabulary else None
-        # For each modality: a style product, a cosine and an offset for absence. For words: a style product, a match.
-        self.mix = nn.Parameter(torch.tensor([1.0, 0, 0] * len(dimensions) + [1.0, MATCH_START] * bool(vocabulary)))
-        self.pool = nn.Parameter(torch.tensor([1.0, 0]))  # of the mean item and of the weakest
+        self.mix = nn.Parameter(torch.tensor(MODALITY_MIX * len(dimensions) + (WORDS_MIX if vocabulary else [])))
+        self.pool = nn.Parameter(torch.tensor([1.0, 0.0]))  # of the mean item and of the weakest
         self.bias = nn.Parameter(torch.zeros(()))
         self.category_pairs = nn.Parameter(torch.zeros(categories, categories))
+
+    def parameters_by_role(self) -> dict[str, list[Tensor]]:
+        roles: dict[str, list[Tensor]] = {
+            "style": list(self.styles.parameters()),
+            "scalar": [self.mix, self.pool, self.bias],
+            "table": [self.category_pairs],
+        }
+        if self.words:
+            roles["style"].append(self.words.styles)
+            roles["table"].append(self.words.log_gates)
+        return roles
 
     def forward(
         self, features: dict[str, Tensor], words: Tensor | None, packing: Packing, held_out: Tensor | None
     ) -> tuple[Tensor, list[Tensor]]:
-        """From packed features to a logit for each outfit, and the padded style vectors."""
-        signals, styles = [], []
+        """From packed `features` (items, size) and padded `words` (outfits, places, words).
 
-        def add_style(packed: Tensor) -> None:
-            styles.append(packing.unpack(packed))
-            fixed = styles[-1].detach()
-            signals.append((fixed if held_out is None else 2 * held_out * fixed) @ fixed.mT)
-
+        Returns the logits (outfits,), and the style vectors (outfits, places, rank) of each modality and of the words.
+        """
+        signals: list[Tensor] = []  # each (outfits, places, places), in the order of `mix`
+        styles: list[Tensor] = []
         for name, projection in self.styles.items():
-            add_style(projection(dropout(features[name], FEATURE_DROPOUT * self.training)))
-            padded = packing.unpack(features[name])
-            cosines = padded @ padded.mT
-            present = cosines.diagonal(dim1=1, dim2=2) > 0
-            signals += [cosines, ~(present[:, :, None] & present[:, None])]
+            noisy_features = dropout(features[name], FEATURE_DROPOUT * self.training)
+            styles.append(packing.unpack(projection(noisy_features)))
+            cosines = _pair_products(packing.unpack(features[name]))
+            is_present = cosines.diagonal(dim1=1, dim2=2) > 0  # an absent feature is all zeros
+            either_is_absent = ~(is_present[:, :, None] & is_present[:, None])
+            signals += [_style_products(styles[-1], held_out), cosines, either_is_absent]
         if self.words and words is not None:
-            add_style(self.words.style(packing.pack(words)))
-            signals.append(self.words.matches(words))
-        fits = (torch.stack([signal.float() for signal in signals], -1) * self.mix).sum(-1)
-        return self._pool(fits, packing.mask), styles
+            styles.append(packing.unpack(self.words.style(packing.pack(words))))
+            signals += [_style_products(styles[-1], held_out), self.words.matches(words)]
+        stacked_signals = torch.stack([signal.float() for signal in signals], -1)
+        pair_fits = (stacked_signals * self.mix).sum(-1)
+        return self._pool(pair_fits, packing.mask), styles
 
-    def _pool(self, fits: Tensor, mask: Tensor) -> Tensor:
+    def _pool(self, pair_fits: Tensor, mask: Tensor) -> Tensor:
+        """From (outfits, places, places) to (outfits,). An item's fit is its mean over its pairs."""
         sizes = mask.sum(1)
-        pairs = mask[:, :, None] & mask[:, None] & ~torch.eye(mask.shape[1], dtype=torch.bool, device=mask.device)
-        items = (fits * pairs).sum(2) / (sizes[:, None] - 1).clamp(min=1)
-        pooled = torch.stack([items.sum(1), items.masked_fill(~mask, 1e4).amin(1) * sizes], 1)
+        is_same_place = torch.eye(mask.shape[1], dtype=torch.bool, device=mask.device)
+        is_pair = mask[:, :, None] & mask[:, None] & ~is_same_place
+        item_fits = (pair_fits * is_pair).sum(2) / (sizes[:, None] - 1).clamp(min=1)
+        weakest_fit = item_fits.masked_fill(~mask, HUGE).amin(1)
+        pooled = torch.stack([item_fits.sum(1), weakest_fit * sizes], 1)
         return (pooled * self.pool).sum(1) / 2 + self.bias
 
     def contrastive_loss(self, styles: list[Tensor], categories: Tensor, mask: Tensor, held_out: Tensor) -> Tensor:
-        """From the rest of its outfit, pick each item out of the batch. Summed over items and style vectors."""
-        packing, others = Packing(mask), (mask.sum(1) - 1).clamp(min=1).sqrt()[:, None, None]
+        """From the rest of its outfit, pick each item out of the batch. Summed over items and style vectors.
 
-        def rest(vectors: Tensor) -> Tensor:
-            vectors = vectors * mask[..., None]
-            return packing.pack((vectors.sum(1, keepdim=True) - vectors) / others)
-
-        real = packing.pack(mask)
+        `categories` and `mask` are (outfits, places). Square matrices here are (blanks, candidates), both packed items.
+        """
+        packing = Packing(mask)
+        is_item = packing.pack(mask)
         outfit = packing.pack(torch.arange(len(mask), device=mask.device)[:, None].expand_as(mask))
-        own = torch.arange(len(real), device=mask.device)
-        barred = ((outfit[:, None] == outfit) | ~real) & (own[:, None] != own)
+        item = torch.arange(len(is_item), device=mask.device)
+        is_right_answer = item[:, None] == item
+        is_barred = ((outfit[:, None] == outfit) | ~is_item) & ~is_right_answer
+        targets = item.masked_fill(~is_item, IGNORED_TARGET)
+
         # Negatives keep the categories, so which of them go together is no use. This table learns it instead.
-        table = F.embedding(categories, self.category_pairs + self.category_pairs.T)
-        prior = rest(table).index_select(1, packing.pack(categories)).masked_fill(barred, -1e4)
-        learning, targets = 2 * SHARPNESS * (1 - held_out), own.masked_fill(~real, -100)
-        logits = (prior + rest(vectors * learning) @ packing.pack(vectors).T for vectors in styles)
-        return torch.stack([F.cross_entropy(choices, targets, reduction="sum") for choices in logits]).sum()
+        category_affinities = F.embedding(categories, self.category_pairs + self.category_pairs.T)
+        prior_by_category = packing.pack(_rest_of_outfit(category_affinities, mask))
+        prior = prior_by_category.index_select(1, packing.pack(categories)).masked_fill(is_barred, -HUGE)
+
+        scale_of_trained_half = 2 * SHARPNESS * (1 - held_out)
+        losses = []
+        for vectors in styles:
+            queries = packing.pack(_rest_of_outfit(vectors * scale_of_trained_half, mask))
+            logits = prior + queries @ packing.pack(vectors).T
+            losses.append(F.cross_entropy(logits, targets, reduction="sum"))
+        return torch.stack(losses).sum()

@@ -10,6 +10,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 MAX_WORDS = 12
+MATCH_GATE, STYLE_GATE = 0, 1  # the columns of `log_gates`
 
 
 def _words(name: str) -> list[str]:
@@ -31,7 +32,7 @@ def word_ids(names: Sequence[str], vocabulary: Sequence[str]) -> np.ndarray:
 
 
 class Words(nn.Module):
-    """Row 0 of each table is for padding, and the last for all unseen words."""
+    """Style vectors and match weights for words. Row 0 of each table is for padding, and the last for unseen words."""
 
     rarity: Tensor
     usual: Tensor
@@ -46,19 +47,23 @@ class Words(nn.Module):
         self.styles = nn.Parameter(0.01 * torch.randn(vocabulary + 2, rank))
 
     def adapt(self, training_words: Tensor) -> None:
-        counts = torch.bincount(training_words.flatten(), minlength=len(self.rarity))
-        self.rarity[1:] = (len(training_words) / (counts[1:] + 1)).log().clamp(min=0)
-        totals = torch.bincount(training_words.flatten(), self._tf_idf(training_words).flatten(), len(self.rarity))
-        self.usual.copy_(totals / len(training_words))
+        """Count the words of the training items, given as (items, words)."""
+        items, ids = len(training_words), training_words.flatten()
+        counts = torch.bincount(ids, minlength=len(self.rarity))
+        self.rarity[1:] = (items / (counts[1:] + 1)).log().clamp(min=0)
+        totals = torch.bincount(ids, self._tf_idf(training_words).flatten(), len(self.rarity))
+        self.usual.copy_(totals / items)
 
     def _tf_idf(self, rows: Tensor) -> Tensor:
-        values = self.rarity[rows]
-        return values / (MAX_WORDS * values.norm(dim=-1, keepdim=True).clamp(min=1e-6)).sqrt()  # halfway to unit length
+        """A value for each word of each name, in the shape of `rows`. A name is scaled halfway to unit length."""
+        rarity = self.rarity[rows]
+        length = rarity.norm(dim=-1, keepdim=True).clamp(min=1e-6)
+        return rarity / (MAX_WORDS * length).sqrt()
 
     def style(self, words: Tensor) -> Tensor:
-        """A vector for each row of word ids."""
+        """From (items, words) to (items, rank)."""
         rows = words.clamp(max=self.unseen)
-        gates = F.embedding(rows, self.log_gates)[..., 1].exp()
+        gates = F.embedding(rows, self.log_gates)[..., STYLE_GATE].exp()
         shares = F.normalize(gates * (words > 0), dim=-1) * (words < self.unseen)
         return F.embedding_bag(rows, self.styles, mode="sum", per_sample_weights=shares)
 
@@ -66,9 +71,12 @@ class Words(nn.Module):
         """From (outfits, places, words) to (outfits, places, places): shared words, less what chance would share."""
         outfits, places, _ = words.shape
         rows = words.clamp(max=self.unseen)
-        gates = F.embedding(rows, self.log_gates)[..., 0].exp()
+        gates = F.embedding(rows, self.log_gates)[..., MATCH_GATE].exp()
         values = self._tf_idf(rows) * gates
-        equal = (words[..., None] == words.view(outfits, 1, 1, -1)).to(values.dtype)
-        found = (values[:, :, None] @ equal).view(outfits, places, places, -1)
-        chance = (values * gates * self.usual[rows]).sum(-1)
-        return (found * values[:, None]).sum(-1) - chance[:, :, None] - chance[:, None]
+        # Each word of an item against every word of its outfit: (outfits, places, words, places * words).
+        is_same_word = (words[..., None] == words.view(outfits, 1, 1, -1)).to(values.dtype)
+        # What each item gives to each word of each other item: (outfits, places, places, words).
+        given_values = (values[:, :, None] @ is_same_word).view(outfits, places, places, -1)
+        shared = (given_values * values[:, None]).sum(-1)
+        by_chance = (values * gates * self.usual[rows]).sum(-1)
+        return shared - by_chance[:, :, None] - by_chance[:, None]

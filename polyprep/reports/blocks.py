@@ -9,16 +9,18 @@ import numpy as np
 from jinja2 import Environment, PackageLoader
 from PIL import Image
 
+from polyprep.dataset.reading import Dataset, plain_texts
 from polyprep.images.decoder import decode, square
 from polyprep.images.normalization import Transform
 from polyprep.store.console import cell, is_numeric
-from polyprep.store.dataset import Dataset, plain_texts
 
 THUMBNAIL_SIDE = 144
 NAME_LENGTH = 120
 
 
 class Table(NamedTuple):
+    """Rows under a header."""
+
     header: Sequence[str]
     rows: Sequence[Sequence[Any]]
 
@@ -27,10 +29,14 @@ class Table(NamedTuple):
 
 
 class SideBySide(NamedTuple):
+    """Tables that share a row of the page."""
+
     tables: Sequence[Table]
 
 
 class Plot(NamedTuple):
+    """One figure."""
+
     title: str
     svg: bytes
 
@@ -40,10 +46,14 @@ class Plot(NamedTuple):
 
 
 class Plots(NamedTuple):
+    """Figures that share a row of the page."""
+
     plots: Sequence[Plot]
 
 
 class Card(NamedTuple):
+    """One item, with its photo as a data URI. A marked one was replaced."""
+
     name: str
     detail: str
     image: str | None
@@ -51,11 +61,15 @@ class Card(NamedTuple):
 
 
 class Strip(NamedTuple):
+    """A row of items, such as an outfit."""
+
     caption: str
     cards: Sequence[Card]
 
 
 class Gallery(NamedTuple):
+    """Strips under a heading."""
+
     heading: str
     strips: Sequence[Strip]
 
@@ -64,11 +78,15 @@ Block = str | Table | SideBySide | Plots | Gallery
 
 
 class Section(NamedTuple):
+    """A titled part of a page. A string among its blocks is a paragraph."""
+
     title: str
     blocks: Sequence[Block]
 
 
 class Page(NamedTuple):
+    """A whole report, with its headline `figures` at the top."""
+
     title: str
     subtitle: str
     figures: dict[str, Any]

@@ -7,13 +7,13 @@ import pyarrow.compute as pc
 
 from polyprep.curate.leaks import find_leaks
 from polyprep.curate.negative_sets import Examples
+from polyprep.dataset.reading import Dataset
 from polyprep.images.normalization import transform_of
 from polyprep.images.statistics import LEVELS, ChannelStats, dataset_histogram, image_rows
 from polyprep.model.weighting import likes_weights
 from polyprep.reports import plots
 from polyprep.reports.blocks import Block, Cards, Gallery, Page, Plots, Section, Strip, Table
 from polyprep.reports.tables import negative_sets_table, overlap_table, rejects_table, selection_table, shortcuts_table
-from polyprep.store.dataset import Dataset
 
 SHOWN = 12
 MAX_SETS = 8
@@ -115,17 +115,17 @@ def _audit(dataset: Dataset) -> Section:
 def dataset_page(dataset: Dataset) -> Page:
     cards, kept = Cards(dataset), dataset.kept()
     sections = [_filter_section(dataset, cards), _distributions(dataset, cards)]
-    if dataset.source["images"]:
+    if dataset.source.images:
         sections.append(_pixels(dataset, cards))
     if names := dataset.negative_sets:
         table = Table(*negative_sets_table({name: dataset.negative_set(name).summary for name in names}))
         sections.append(Section("Negatives", [table, *(_pairs(dataset, name, cards) for name in names[:MAX_SETS])]))
     figures = {
-        "outfits in the dump": sum(dataset.source["outfits"].values()),
+        "outfits in the dump": sum(dataset.source.outfits.values()),
         "outfits kept": len(kept),
-        "items in the dump": sum(dataset.source["items"].values()),
+        "items in the dump": sum(dataset.source.items.values()),
         "items kept": len(kept.rows),
-        "usable images": dataset.source["images"],
+        "usable images": dataset.source.images,
     }
-    subtitle = f"Source layout: {dataset.source['source']}. Fingerprint: {dataset.fingerprint}."
+    subtitle = f"Source layout: {dataset.source.name}. Fingerprint: {dataset.fingerprint}."
     return Page(f"Dataset report: {dataset.path.name}", subtitle, figures, [*sections, _audit(dataset)])

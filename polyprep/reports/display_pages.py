@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from polyprep.display.engagement_tables import Engagement
 from polyprep.display.ranking import Reranking
-from polyprep.display.shares import Engagement
 from polyprep.reports import plots
 from polyprep.reports.blocks import Block, Page, Plots, Section, Table
 from polyprep.reports.tables import estimates_table, ndcg_table

@@ -4,8 +4,8 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from polyprep.dataset.reading import Dataset
 from polyprep.reports.blocks import Page
-from polyprep.store.dataset import Dataset
 from polyprep.store.errors import PolyprepError, SettingsError
 from polyprep.store.folder import REPORT, Folder
 from polyprep.store.outputs import OutputFile, is_stream
@@ -13,8 +13,8 @@ from polyprep.store.ownership import is_as_written, keep_edited_copy
 from polyprep.store.settings import PathLike
 
 if TYPE_CHECKING:
+    from polyprep.display.engagement_tables import Engagement
     from polyprep.display.ranking import Reranking
-    from polyprep.display.shares import Engagement
 
 
 def _folder_page(folder: Folder) -> Page:
@@ -41,8 +41,18 @@ def report_file(out: PathLike, *inputs: PathLike) -> OutputFile:
 
 
 def report(subject: "PathLike | Engagement | Reranking", out: PathLike | None = None) -> Path:
-    """Write one self-contained HTML file on a dataset, run or sweep (by default its `report.html`), or on a result
-    of `display.engagement` or `display.rerank`."""
+    """Write one self-contained HTML page.
+
+    Args:
+        subject: A dataset, run or sweep, or a result of `display.engagement` or `display.rerank`.
+        out: The file to write. For a folder, it is by default that folder's `report.html`.
+
+    Returns:
+        The page's path.
+
+    Example:
+        >>> page = polyprep.report("out/run", "run.html")
+    """
     if not isinstance(subject, str | os.PathLike):
         if out is None:
             raise SettingsError("a report on a log needs `out`, the file to write")

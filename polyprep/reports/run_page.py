@@ -1,22 +1,23 @@
 """The report on a run."""
 
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from sklearn.calibration import calibration_curve
 from sklearn.metrics import roc_curve
 
-from polyprep.model.evaluation import Assessment
-from polyprep.model.keywords import KEYWORDS
-from polyprep.model.outfit_views import dataset_views
-from polyprep.model.runs import Run
-from polyprep.model.settings import EvaluateSettings
-from polyprep.model.styles import Stylist
+from polyprep.evaluation.split_evaluation import SplitEvaluation
 from polyprep.reports import plots
 from polyprep.reports.blocks import Block, Cards, Gallery, Page, Plots, Section, SideBySide, Strip, Table
 from polyprep.reports.tables import METRICS, breakdown_table, evaluation_context, metrics_table
+from polyprep.scoring.keywords import KEYWORDS
+from polyprep.scoring.styles import Stylist
 from polyprep.store.console import log
 from polyprep.store.errors import PolyprepError
+from polyprep.training.outfit_views import dataset_views
+from polyprep.training.runs import Run
 
 SHOWN = 4
 
@@ -59,8 +60,8 @@ def _score_plots(labels: np.ndarray, scores: np.ndarray) -> Plots:
     )
 
 
-def _outfits(found: Assessment) -> Section:
-    (outfits, labels, sources, _), scores, run = found.examples, found.scores, found.run
+def _outfits(run: Run, found: SplitEvaluation) -> Section:
+    labels, scores = found.examples.labels, found.scores
     real, drawn = (np.flatnonzero(labels == kind)[np.argsort(-scores[labels == kind])] for kind in (1, 0))
     picks = {
         "Best: real outfits with the highest scores": real[:SHOWN],
@@ -71,11 +72,11 @@ def _outfits(found: Assessment) -> Section:
     cards, kept, stylist = Cards(found.dataset), found.dataset.kept(found.split), Stylist(run)
     galleries: list[Block] = ["Styles are the two that fit best, judged from the items alone."]
     for heading, examples in picks.items():
-        shown, strips = outfits.take(examples), []
+        shown, strips = found.examples.outfits.take(examples), []
         views = dataset_views(run.embedder(found.dataset), run.encoders, run.record.transform, shown)
         for number, fits in enumerate(stylist.fits(views, len(shown), KEYWORDS, "calibrated")):
-            rows, example = shown.rows[shown.owners == number], examples[number]
-            replaced = rows != kept.take(sources[[example]]).rows
+            rows, example = shown.rows[shown.group_index == number], examples[number]
+            replaced = rows != kept.take(found.examples.sources[[example]]).rows
             styles = "" if np.isnan(fits[0]) else " · " + ", ".join(KEYWORDS[k] for k in np.argsort(-fits)[:2])
             marked = [card._replace(marked=flag) for card, flag in zip(cards(rows), replaced, strict=True)]
             strips.append(Strip(f"Score {scores[example]:.3f}{styles}", marked))
@@ -87,20 +88,20 @@ def run_page(path: Path) -> Page:
     run = Run(path)
     record, sections, figures = run.record, [_curves(run)], {}
     try:
-        splits = run.dataset(None).splits
-        found = Assessment(run, EvaluateSettings.parse({"split": splits[-1]}))
+        dataset = run.dataset(None)
+        found = SplitEvaluation(run, dataset, record.settings.negatives, dataset.splits[-1], record.threshold)
     except PolyprepError as error:
         log.warning("The report has no metrics: %s", str(error).partition(";")[0])
         sections.append(Section("Metrics", ["The dataset that this run was trained on is not here, or has changed."]))
     else:
-        result = found.results()
+        result: Mapping[str, Any] = found.results()
         figures = {f"{found.split} {METRICS[name]}": result[name] for name in ("auc", "accuracy", "f1", "fitb")}
         tables = [
             Table(*rows) for rows in (metrics_table(result), *(breakdown_table(result, by) for by in ("size", "likes")))
         ]
         sections.append(Section("Metrics", [evaluation_context(result), SideBySide([t for t in tables if t.rows])]))
         if len(found.scores):
-            sections += [Section("Scores", [_score_plots(found.examples.labels, found.scores)]), _outfits(found)]
+            sections += [Section("Scores", [_score_plots(found.examples.labels, found.scores)]), _outfits(run, found)]
     settings = [[name, str(value)] for name, value in record.settings.plain().items()]
     halves = [Table(["key", "value"], settings[start : start + 12]) for start in range(0, len(settings), 12)]
     sections.append(Section("Settings", [SideBySide(halves)]))

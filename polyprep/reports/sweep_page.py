@@ -1,6 +1,7 @@
 """The report on a sweep."""
 
 import json
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -20,7 +21,7 @@ CURVES = {
 }
 
 
-def sweep_curves(results: dict[str, Any]) -> dict[str, Plot]:
+def sweep_curves(results: Mapping[str, Any]) -> dict[str, Plot]:
     """The paper's Figure 3: each variant's mean over seeds, epoch by epoch."""
     rows = pd.DataFrame([row | {"variant": run["variant"]} for run in results["runs"] for row in run["history"]])
     means = rows.astype(dict.fromkeys(CURVES, float)).groupby(["variant", "epoch"], sort=False).mean().reset_index()

@@ -1,6 +1,7 @@
 """Results as a header and rows, for the terminal and for pages alike."""
 
 from collections import Counter
+from collections.abc import Mapping
 from statistics import fmean, stdev
 from typing import Any
 
@@ -28,7 +29,7 @@ def negative_sets_table(sets: dict[str, Any]) -> Rows:
     ]
 
 
-def overlap_table(audit: dict[str, Any]) -> Rows:
+def overlap_table(audit: Mapping[str, Any]) -> Rows:
     def shared(pair: dict[str, Any], kind: str) -> str:
         if pair[kind] is None:
             return "unknown"
@@ -39,7 +40,7 @@ def overlap_table(audit: dict[str, Any]) -> Rows:
     ]
 
 
-def shortcuts_table(audit: dict[str, Any]) -> Rows:
+def shortcuts_table(audit: Mapping[str, Any]) -> Rows:
     header = ["examples", "split", "rows", "size", "categories", "frequency"]
     return header, [[row[name] for name in header] for row in audit["shortcuts"]]
 
@@ -48,7 +49,7 @@ def span(interval: Any) -> str | None:
     return f"{interval[0]:.3f} to {interval[1]:.3f}" if interval else None
 
 
-def metrics_table(result: dict[str, Any]) -> Rows:
+def metrics_table(result: Mapping[str, Any]) -> Rows:
     rows = [[label, result[name], span(result["intervals"][name])] for name, label in METRICS.items()]
     rows.append(["F1 of calling all compatible", result["baseline_f1"], ""])
     for name, value in result["benchmarks"].items():
@@ -56,11 +57,11 @@ def metrics_table(result: dict[str, Any]) -> Rows:
     return ["metric", "value", "95% interval"], rows
 
 
-def breakdown_table(result: dict[str, Any], by: str) -> Rows:
+def breakdown_table(result: Mapping[str, Any], by: str) -> Rows:
     return [by, "examples", "AUC", "accuracy"], [list(row.values()) for row in result[f"by_{by}"]]
 
 
-def evaluation_context(result: dict[str, Any]) -> str:
+def evaluation_context(result: Mapping[str, Any]) -> str:
     return (
         f"{result['examples']:,} {result['split']} examples of {result['negatives']} (fingerprint "
         f"{result['fingerprint']}), at threshold {result['threshold']:.3f}. The filter altered "
@@ -93,7 +94,7 @@ def _over_seeds(runs: list[dict[str, Any]], key: str) -> str | None:
     return f"{fmean(values):.3f}" + (f" ± {stdev(values):.3f}" if len(values) > 1 else "")
 
 
-def sweep_tables(results: dict[str, Any]) -> dict[str, Rows]:
+def sweep_tables(results: Mapping[str, Any]) -> dict[str, Rows]:
     variants: dict[str, list[dict[str, Any]]] = {}
     for run in results["runs"]:
         variants.setdefault(run["variant"], []).append(run)

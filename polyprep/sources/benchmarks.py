@@ -9,14 +9,16 @@ import pyarrow.compute as pc
 from pydantic import Field, TypeAdapter
 from typing_extensions import TypedDict
 
+from polyprep.dataset.ragged import RaggedArray
 from polyprep.sources.labels import MAX_OUTFIT_ITEMS, Count, Dump, LabelFiles
-from polyprep.store.groups import Groups
 
 References = Annotated[list[str], Field(min_length=1, max_length=MAX_OUTFIT_ITEMS)]
 _NAMES = pa.list_(pa.string())
 
 
 class Question(TypedDict):
+    """A record of an original fill-in-the-blank file."""
+
     question: References
     answers: References
     blank_position: NotRequired[Count]
@@ -32,7 +34,7 @@ def _resolve(records: list[dict[str, Any]], schema: pa.Schema, items: pa.Table, 
     resolved = np.ones(len(table), bool)
     for column, row_column in lists.items():
         rows = np.asarray(pc.index_in(pc.list_flatten(table[column]), uses).fill_null(-1))
-        groups = Groups(rows, np.asarray(pc.list_value_length(table[column])))
+        groups = RaggedArray(rows, np.asarray(pc.list_value_length(table[column])))
         resolved &= groups.count(rows < 0) == 0
         table = table.append_column(row_column, groups.to_arrow())
     return table.append_column("resolved", pa.array(resolved))

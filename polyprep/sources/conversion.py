@@ -8,6 +8,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from polyprep.dataset.reading import Dataset
+from polyprep.dataset.source import Origin, Source
+from polyprep.dataset.tables import CATEGORIES, IMAGE_FACTS, ITEMS, write_table
 from polyprep.images.decoder import DECODER_VERSION
 from polyprep.sources import benchmarks, maryland, polyvore_outfits
 from polyprep.sources.image_shards import convert_images
@@ -15,14 +18,12 @@ from polyprep.sources.labels import Dump, LabelFiles, Reader
 from polyprep.sources.layouts import Matched, match_images
 from polyprep.sources.settings import ConvertSettings
 from polyprep.store.console import log
-from polyprep.store.dataset import Dataset, Origin
 from polyprep.store.draft import Draft
 from polyprep.store.errors import PolyprepError
 from polyprep.store.files import FileTree
 from polyprep.store.folder import STAGED
 from polyprep.store.settings import PathLike, Workers, fingerprint
 from polyprep.store.stage import Stage
-from polyprep.store.tables import CATEGORIES, IMAGE_FACTS, ITEMS, write_table
 
 VERSION = f"1.{DECODER_VERSION}"
 READERS: list[Reader] = [maryland.read, polyvore_outfits.read]
@@ -98,19 +99,20 @@ def _convert(
     for name, table in originals.items():
         if len(table):
             write_table(stage, f"benchmark_{name}", table)
-    return {
-        "source": dump.source,
-        "variant": dump.variant,
-        "max_items": dump.max_items,
-        "has_likes": dump.outfits["likes"].null_count < len(dump.outfits),
-        "outfits": outfit_counts,
-        "items": dict.fromkeys(splits, 0) | _counts(dump.items["split"]),
-        "image_layouts": matched.layouts,
-        "images": size - facts["width"].null_count,
-        "image_errors": _counts(facts["image_error"]),
-        "benchmarks": {name: _counts(table["split"]) for name, table in originals.items() if len(table)},
-        "shard_rows": shard_rows,
-    }
+    source = Source(
+        name=dump.source,
+        variant=dump.variant,
+        max_items=dump.max_items,
+        has_likes=dump.outfits["likes"].null_count < len(dump.outfits),
+        outfits=outfit_counts,
+        items=dict.fromkeys(splits, 0) | _counts(dump.items["split"]),
+        image_layouts=matched.layouts,
+        images=size - facts["width"].null_count,
+        image_errors=_counts(facts["image_error"]),
+        benchmarks={name: _counts(table["split"]) for name, table in originals.items() if len(table)},
+        shard_rows=shard_rows,
+    )
+    return source.model_dump()
 
 
 def _loses_images(dataset: Dataset, matched: Matched, settings: ConvertSettings) -> bool:
@@ -121,7 +123,7 @@ def _loses_images(dataset: Dataset, matched: Matched, settings: ConvertSettings)
     if came_from_raw:  # then a file that has gone was removed on purpose, unless all have
         return not matched.layouts
     lacking = sum(member is None for member in matched.members)
-    return not matched.layouts or lacking > dataset.source["image_errors"].get("missing", 0)
+    return not matched.layouts or lacking > dataset.source.image_errors.get("missing", 0)
 
 
 def convert_step(draft: Draft, raw: PathLike, settings: ConvertSettings, workers: Workers) -> Origin:

@@ -11,6 +11,8 @@ from polyprep.store.stage import Writer
 
 
 class Look(NamedTuple):
+    """What the products of one style look like and are called."""
+
     colours: dict[str, Colour]
     pattern: str
     words: tuple[str, ...]

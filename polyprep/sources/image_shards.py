@@ -8,18 +8,21 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from polyprep.dataset.tables import HISTOGRAMS, HISTOGRAMS_OPTIONS, IMAGE_FACTS, IMAGES, IMAGES_OPTIONS, shard_name
 from polyprep.images.decoder import BadImage, decode, read_image
 from polyprep.images.statistics import LEVELS
 from polyprep.store.files import MAX_IMAGE_BYTES, Member
+from polyprep.store.parquet import from_parquet, to_parquet
 from polyprep.store.settings import Workers, fingerprint
 from polyprep.store.stage import Stage, Writer
-from polyprep.store.tables import HISTOGRAMS, IMAGE_FACTS, IMAGES, from_parquet, shard_name, to_parquet
 
 SHARD_ITEMS = 512
 SHARD_BYTES = 64 << 20
 
 
 class Shard(NamedTuple):
+    """The items of one image file of the dataset, and where their photos are."""
+
     split: str
     number: int
     labels: dict[str, list[Any]]
@@ -48,6 +51,7 @@ def _plan(items: pa.Table, members: list[Member | None]) -> Iterator[Shard]:
 
 
 def _inspect(member: Member | None, histogram: np.ndarray) -> tuple[dict[str, Any], bytes | None]:
+    """The facts about an image, and its bytes if it is usable. Its pixel counts go into `histogram` (768,)."""
     if member is None:
         return {"image_error": "missing"}, None
     facts: dict[str, Any] = {}
@@ -61,24 +65,27 @@ def _inspect(member: Member | None, histogram: np.ndarray) -> tuple[dict[str, An
     return facts | {"width": image.width, "height": image.height}, data
 
 
+def _image_cell(data: bytes | None, member: Member | None, set_id: int, index: int) -> dict[str, Any] | None:
+    """An image as Hugging Face `datasets` stores one."""
+    if data is None or member is None:
+        return None
+    return {"bytes": data, "path": f"{set_id}_{index}{os.path.splitext(member.basename)[1]}"}
+
+
 def _convert_shard(writer: Writer, shard: Shard) -> None:
     counts = np.zeros((len(shard.members), 768), np.int32)
     facts, contents = zip(*map(_inspect, shard.members, counts), strict=True)
-    images = [
-        data and member and {"bytes": data, "path": f"{set_id}_{index}{os.path.splitext(member.basename)[1]}"}
-        for data, member, set_id, index in zip(
-            contents, shard.members, shard.labels["set_id"], shard.labels["index"], strict=True
-        )
-    ]
-    writer.write(
-        shard_name("images", shard.split, shard.number), to_parquet(pa.table(shard.labels | {"image": images}, IMAGES))
-    )
+    cells = list(map(_image_cell, contents, shard.members, shard.labels["set_id"], shard.labels["index"]))
+    images = pa.table(shard.labels | {"image": cells}, IMAGES)
+    writer.write(shard_name("images", shard.split, shard.number), to_parquet(images, **IMAGES_OPTIONS))
+
     columns = shard.labels | {name: [fact.get(name) for fact in facts] for name in IMAGE_FACTS.names}
     for moment, weights in (("sum", LEVELS), ("squares", LEVELS**2)):
-        totals = counts.reshape(-1, 3, 256) @ weights
+        totals = counts.reshape(-1, 3, 256) @ weights  # (items, channels)
         columns |= {f"{moment}_{channel}": values for channel, values in zip("rgb", totals.T, strict=True)}
     columns["histogram"] = pa.FixedSizeListArray.from_arrays(counts.ravel(), 768)
-    writer.write(shard_name("histograms", shard.split, shard.number), to_parquet(pa.table(columns, HISTOGRAMS)))
+    histograms = pa.table(columns, HISTOGRAMS)
+    writer.write(shard_name("histograms", shard.split, shard.number), to_parquet(histograms, **HISTOGRAMS_OPTIONS))
 
 
 def convert_images(

@@ -14,6 +14,8 @@ _NUMBERED = re.compile(r"(?:(?:^|/)0*(\d+)/|^|/)0*(\d+)(?:_0*(\d+))?\.\w+$")
 
 
 class Matched(NamedTuple):
+    """The image file found for each item."""
+
     members: list[Member | None]  # one for each item
     layouts: dict[str, int]  # how many items each layout covers
 

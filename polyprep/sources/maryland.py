@@ -8,6 +8,8 @@ import pyarrow.compute as pc
 from pydantic import Field, TypeAdapter, with_config
 from typing_extensions import TypedDict
 
+from polyprep.dataset.splits import SPLITS
+from polyprep.dataset.tables import ITEM_LABELS, OUTFITS
 from polyprep.sources.labels import (
     LENIENT,
     MAX_OUTFIT_ITEMS,
@@ -22,12 +24,12 @@ from polyprep.sources.labels import (
 )
 from polyprep.store.errors import SettingsError
 from polyprep.store.files import Member
-from polyprep.store.settings import SPLITS
-from polyprep.store.tables import ITEM_LABELS, OUTFITS
 
 
 @with_config(LENIENT)
 class Item(TypedDict):
+    """An item as the dump lists it."""
+
     index: Index
     categoryid: Id
     name: NotRequired[str | None]
@@ -38,6 +40,8 @@ class Item(TypedDict):
 
 @with_config(LENIENT)
 class Outfit(TypedDict):
+    """A record of a split file."""
+
     set_id: Id
     items: Annotated[list[Item], Field(max_length=MAX_OUTFIT_ITEMS)]
     name: NotRequired[str | None]

@@ -6,35 +6,43 @@ import pyarrow as pa
 from pydantic import Field, TypeAdapter, with_config
 from typing_extensions import TypedDict
 
+from polyprep.dataset.splits import SPLITS
+from polyprep.dataset.tables import ITEM_LABELS, OUTFITS
 from polyprep.sources.labels import LENIENT, MAX_OUTFIT_ITEMS, Dump, Id, Index, LabelFiles, extra_json, to_table
 from polyprep.store.errors import PolyprepError
-from polyprep.store.settings import SPLITS
 from polyprep.store.table_reader import read_headless_table
-from polyprep.store.tables import ITEM_LABELS, OUTFITS
 
 METADATA = "polyvore_item_metadata.json"
 
 
 @with_config(LENIENT)
 class Use(TypedDict):
+    """A product's place in an outfit."""
+
     item_id: Id
     index: Index
 
 
 @with_config(LENIENT)
 class Outfit(TypedDict):
+    """A record of a split file."""
+
     set_id: Id
     items: Annotated[list[Use], Field(max_length=MAX_OUTFIT_ITEMS)]
 
 
 @with_config(LENIENT)
 class Titled(TypedDict):
+    """The names of a product or an outfit."""
+
     title: NotRequired[str | None]
     url_name: NotRequired[str | None]
 
 
 @with_config(LENIENT)
 class Product(Titled):
+    """A record of the item metadata."""
+
     category_id: Id
     semantic_category: NotRequired[str | None]
 

@@ -1,3 +1,5 @@
+"""The settings of conversion."""
+
 from pathlib import Path
 from typing import Literal, Self
 
@@ -7,6 +9,8 @@ from polyprep.store.settings import Settings
 
 
 class ConvertSettings(Settings):
+    """Which images and which variant of a dump to convert."""
+
     images: Path | None = Field(None, description="Folder or archive of the images.  [default: those in RAW]")
     no_images: bool = Field(False, description="Convert the labels alone.")
     variant: Literal["nondisjoint", "disjoint"] | None = Field(

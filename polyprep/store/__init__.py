@@ -1,1 +1,1 @@
-"""Folders that polyprep owns, their tables, and the plumbing that every step shares."""
+"""Plumbing that knows nothing of outfits: owned folders, commits, input files and the parallel map."""

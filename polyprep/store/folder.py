@@ -33,6 +33,8 @@ Name = Annotated[str, AfterValidator(_inside_folder)]
 
 
 class FileRecord(BaseModel):
+    """A file as it was written."""
+
     bytes: int
     sha256: str
 
@@ -77,6 +79,8 @@ class StoredFile(NamedTuple):
 
 
 class Step(BaseModel):
+    """What one step was given, and what it made."""
+
     fingerprint: str
     version: str = "1"  # of its code and built-in data
     settings: dict[str, Any]
@@ -103,6 +107,8 @@ class Step(BaseModel):
 
 
 class Manifest(BaseModel):
+    """The content of `data_manifest.yaml`."""
+
     made_by: str = "polyprep"
     format_version: int = FORMAT_VERSION
     kind: str

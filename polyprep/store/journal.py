@@ -17,8 +17,9 @@ from polyprep.store.console import log
 from polyprep.store.disk import sync, write_atomically
 from polyprep.store.errors import PolyprepError, some_of
 from polyprep.store.folder import JOURNAL, MANIFEST, STAGED, Name
-from polyprep.store.ownership import SWAP, Survey
-from polyprep.store.settings import fingerprint
+from polyprep.store.ownership import FILES_PER_TASK, SWAP, Survey
+from polyprep.store.parallel import in_tasks, parallel_map
+from polyprep.store.settings import Workers, fingerprint
 
 
 class Journal(BaseModel):
@@ -115,6 +116,15 @@ def _discard(path: Path, trash: Path) -> None:
         path.rename(path.parent / SWAP / name)
 
 
+def _delete(tree: Path) -> None:
+    """Deleting waits on the disk and not the CPU, so more threads than cores halve the time for an export."""
+    files = [os.path.join(parent, name) for parent, _, names in os.walk(tree) for name in names]
+    tasks = in_tasks(files, FILES_PER_TASK)
+    with suppress(OSError):  # the commit stands, whatever remains of the old files
+        list(parallel_map(lambda task: list(map(os.unlink, task)), tasks, Workers(jobs=8), "Deleting old files"))
+    shutil.rmtree(tree, ignore_errors=True)
+
+
 def _carry_out(folder: Path, journal: Journal) -> None:
     trash = folder / STAGED / "trash"
     shutil.rmtree(trash, ignore_errors=True)
@@ -138,7 +148,7 @@ def _carry_out(folder: Path, journal: Journal) -> None:
         sync(parent)
     (folder / JOURNAL).unlink()
     sync((folder / JOURNAL).parent)  # or else a power cut could bring the journal back, to act on later work
-    shutil.rmtree(folder / STAGED, ignore_errors=True)
+    _delete(folder / STAGED)
     for parent in parents:
         shutil.rmtree(parent / SWAP, ignore_errors=True)
         with suppress(OSError):

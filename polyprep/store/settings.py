@@ -14,8 +14,6 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from polyprep.store.errors import PolyprepError, SettingsError, first_problem, suggestion
 
 PathLike = str | os.PathLike[str]
-Split = Literal["train", "valid", "test"]
-SPLITS: tuple[Split, ...] = ("train", "valid", "test")
 SWITCH = "switch"
 Switch = Annotated[bool, SWITCH]  # a stored setting, so its flag has a --no- form to undo it
 Part = TypeVar("Part", bound="Settings")
@@ -37,11 +35,15 @@ def _tidy(value: Any, annotation: Any) -> Any:
     if isinstance(value, str | os.PathLike) and Path in leaves(annotation):
         return os.path.expanduser(value)
     if get_origin(annotation) is tuple and isinstance(value, str | int | list | tuple):
-        return [_tidy(each, get_args(annotation)[0]) for each in ([value] if isinstance(value, str | int) else value)]
-    return value.lower() if isinstance(value, str) and isinstance(next(leaves(annotation)), str) else value
+        values = [value] if isinstance(value, str | int) else value
+        return [_tidy(each, get_args(annotation)[0]) for each in values]
+    is_choice = isinstance(next(leaves(annotation)), str)
+    return value.lower() if is_choice and isinstance(value, str) else value
 
 
 class Settings(BaseModel):
+    """Frozen, checked settings. Each field's description serves the flag's help and the function's docstring."""
+
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
 
     @classmethod
@@ -74,6 +76,8 @@ class Settings(BaseModel):
 
 
 class Reset(Settings):
+    """For a command whose settings otherwise keep their stored values."""
+
     reset: bool = Field(False, description="Give each setting that is not given its default, not its stored value.")
 
 
@@ -84,6 +88,8 @@ class Jobs(Settings):
 
 
 class Workers(Jobs):
+    """For work that can also run on a cluster."""
+
     scheduler: str | None = Field(None, description="Address of a Dask scheduler that runs the shard work.")
 
 

@@ -17,6 +17,8 @@ from polyprep.store.settings import Workers, fingerprint
 
 
 class Sized(Protocol):
+    """A unit of parallel work, with a measure of how long it takes."""
+
     @property
     def size(self) -> int: ...
 
@@ -103,7 +105,7 @@ class Stage(Writer):
         for key in units:
             self.written |= done[key]
 
-    def list_apart(self, listing: str) -> None:
+    def write_checksum_file(self, listing: str) -> None:
         """Move the hashes of all files so far out of the manifest, into a file that `sha256sum -c` reads."""
         start = listing.rfind("/") + 1
         lines = "".join(f"{sha256}  {name[start:]}\n" for name, (_, sha256) in self.written.items())

@@ -9,7 +9,7 @@ from typing import Any
 import pyarrow as pa
 
 from polyprep.store.outputs import OutputFile
-from polyprep.store.tables import to_parquet
+from polyprep.store.parquet import to_parquet
 
 # Leading apostrophes count, so that text which only looks escaped comes back as it was.
 _FORMULA_START = "'*[=+\\-@\t\r]"

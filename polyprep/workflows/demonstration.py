@@ -4,20 +4,23 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from polyprep.model.evaluation import evaluate
-from polyprep.model.runs import Run
-from polyprep.model.scoring import OutfitScore, score
-from polyprep.model.training import train
+from polyprep.dataset.reading import Dataset
+from polyprep.evaluation.results import Evaluation
 from polyprep.reports.pages import report
+from polyprep.scoring.measuring import evaluate
+from polyprep.scoring.one_outfit import score
+from polyprep.scoring.scorer import OutfitScore
 from polyprep.sources.generated import generate_dump, is_generated
 from polyprep.store.console import log
-from polyprep.store.dataset import Dataset
 from polyprep.store.draft import edit
 from polyprep.store.errors import PolyprepError
 from polyprep.store.folder import MANIFEST
+from polyprep.store.keywords import public
 from polyprep.store.settings import PathLike
 from polyprep.store.stage import Stage, Writer
-from polyprep.workflows.rebuild import build
+from polyprep.training.runs import Run
+from polyprep.training.trainer import train
+from polyprep.workflows.building import build
 from polyprep.workflows.settings import DemoSettings
 
 OUTPUTS = ["raw", "raw.sha256"]
@@ -25,7 +28,9 @@ OUTPUTS = ["raw", "raw.sha256"]
 
 @dataclass(frozen=True)
 class Demo:
-    evaluation: dict[str, Any]
+    """What the demo found, and its reports."""
+
+    evaluation: Evaluation
     scored: OutfitScore
     reports: list[Path]
 
@@ -38,17 +43,27 @@ def _refuse_real_work(dataset: Path, run: Path) -> None:
         raise PolyprepError(f"{run}: was not trained on the demo's dataset; name another folder for the demo")
 
 
-def demo(out: PathLike, **settings: Any) -> Demo:
-    """Generate a dump in `out/raw`, then build, train, evaluate, score and report. Settings: `DemoSettings`."""
-    parsed = DemoSettings.parse(settings)
+@public
+def demo(out: PathLike, *, settings: DemoSettings) -> Demo:
+    """Generate a small dump, then build, train, evaluate, score and report.
+
+    Args:
+        out: The folder for `raw`, `dataset` and `run`.
+
+    Returns:
+        The evaluation, the score of one test outfit, and the paths of the reports.
+
+    Example:
+        >>> auc = polyprep.demo("small-demo", outfits=30).evaluation["auc"]
+    """
 
     def make(stage: Stage) -> dict[str, Any]:
-        log.info("Generating %s outfits. None of this data is real.", f"{parsed.outfits:,}")
+        log.info("Generating %s outfits. None of this data is real.", f"{settings.outfits:,}")
         writer = Writer(stage.root / "raw")
-        generate_dump(writer, parsed.outfits, parsed.seed)
+        generate_dump(writer, settings.outfits, settings.seed)
         stage.written = {f"raw/{name}": record for name, record in writer.written.items()}
-        stage.list_apart("raw.sha256")
-        return {"generated outfits": parsed.outfits}
+        stage.write_checksum_file("raw.sha256")
+        return {"generated outfits": settings.outfits}
 
     run = Path(out, "run")
     _refuse_real_work(Path(out, "dataset"), run)
@@ -58,13 +73,13 @@ def demo(out: PathLike, **settings: Any) -> Demo:
             raise PolyprepError(
                 f"{Path(out, users_files[0])}: not the demo's own, so {out} is left as it is; name another folder"
             )
-        settings = parsed.model_dump(exclude={"device"})
-        draft.step("generate", make, version="1", settings=settings, needs={}, outputs=OUTPUTS)
+        stored = settings.model_dump(exclude={"device"})
+        draft.step("generate", make, version="1", settings=stored, needs={}, outputs=OUTPUTS)
     dataset = build(Path(out, "raw"), Path(out, "dataset"), reset=True)
-    train(dataset.path, run, seed=parsed.seed, device=parsed.device, overwrite=True)
+    train(dataset, run, seed=settings.seed, device=settings.device, overwrite=True)
     first = dataset.table("kept_outfits", ["item_ids"], "test")[0][0].as_py()
     return Demo(
-        evaluate(run, device=parsed.device),
-        score(run, item_id=first, device=parsed.device),
-        [report(Path(out, "dataset")), report(run)],
+        evaluate(run, device=settings.device),
+        score(run, item_id=first, device=settings.device),
+        [report(dataset), report(run)],
     )

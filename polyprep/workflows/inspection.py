@@ -1,23 +1,83 @@
-"""Describing and auditing what polyprep made."""
+"""The commands that describe a folder and change nothing."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypedDict
 
-from polyprep.store.dataset import Dataset
+from polyprep.dataset.reading import Dataset
+from polyprep.images.settings import StatsSettings
+from polyprep.images.statistics import ChannelStats, measure
 from polyprep.store.folder import FORMAT_VERSION, Folder
-from polyprep.store.settings import PathLike
+from polyprep.store.keywords import public
+from polyprep.store.settings import PathLike, Workers
+
+if TYPE_CHECKING:
+    from polyprep.curate.leaks import Audit
 
 
-def info(path: PathLike) -> dict[str, Any]:
-    """The kind of a polyprep folder, and the settings and summary of each of its steps."""
+class StepInfo(TypedDict):
+    """One step of a folder. Its `summary` holds its counts and figures."""
+
+    fingerprint: str
+    settings: dict[str, Any]
+    summary: dict[str, Any]
+
+
+class FolderInfo(TypedDict):
+    """What `info` returns."""
+
+    path: str
+    kind: str
+    format_version: int
+    steps: dict[str, StepInfo]
+
+
+def info(path: PathLike) -> FolderInfo:
+    """Describe a folder that polyprep made.
+
+    Args:
+        path: A dataset, export, run or sweep.
+
+    Returns:
+        Its kind, and the settings and summary of each of its steps.
+
+    Example:
+        >>> outfits_by_split = polyprep.info("out/dataset")["steps"]["convert"]["summary"]["outfits"]
+    """
     folder = Folder(path)
     steps = {
-        name: step.model_dump(include={"fingerprint", "settings", "summary"}) for name, step in folder.steps.items()
+        name: StepInfo(fingerprint=step.fingerprint, settings=step.settings, summary=step.summary)
+        for name, step in folder.steps.items()
     }
-    return {"path": str(folder.path), "kind": folder.kind, "format_version": FORMAT_VERSION, "steps": steps}
+    return FolderInfo(path=str(folder.path), kind=folder.kind, format_version=FORMAT_VERSION, steps=steps)
 
 
-def audit(dataset: PathLike) -> dict[str, Any]:
-    """Products and images shared between splits, and the AUC of each shortcut to the label."""
+@public
+def stats(path: PathLike, *, settings: StatsSettings) -> ChannelStats:
+    """Measure the exact RGB statistics of some images.
+
+    Args:
+        path: A dataset, or a folder or archive of images.
+
+    Returns:
+        The mean and standard deviation of each channel, and the counts of images and pixels.
+
+    Example:
+        >>> red, green, blue = polyprep.stats("out/dataset", split="all").mean
+    """
+    return measure(path, settings.split, Workers(jobs=settings.jobs))
+
+
+def audit(dataset: PathLike) -> "Audit":
+    """Look for leaks between the splits, and for shortcuts to the label.
+
+    Args:
+        dataset: A filtered dataset.
+
+    Returns:
+        The products and images that each pair of splits shares, and the AUC of each shortcut in each negative set.
+
+    Example:
+        >>> shared_products = polyprep.audit("out/dataset")["overlap"][0]["products"]
+    """
     from polyprep.curate.leaks import find_leaks  # scikit-learn is slow to import
 
     return find_leaks(Dataset(dataset))

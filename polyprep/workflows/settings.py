@@ -1,3 +1,5 @@
+"""The settings of the commands that span several packages."""
+
 from pathlib import Path
 from typing import Any
 
@@ -11,39 +13,45 @@ from polyprep.store.settings import Reset, Settings, Switch, Workers
 
 
 class ConvertCommand(Workers, Reset, ConvertSettings):
-    pass
+    """The settings of `convert`."""
 
 
 class FilterCommand(Reset, FilterSettings):
-    pass
+    """The settings of `filter`."""
 
 
 class NegativesCommand(Reset, NegativeSettings):
-    pass
+    """The settings of `negatives`."""
 
 
 class NormalizeCommand(Workers, Reset, WriteSettings, NormalizeSettings):
-    pass
+    """The settings of `normalize`."""
 
 
 class BuildSettings(NormalizeCommand, NegativeSettings, FilterSettings, ConvertSettings):
+    """The settings of every step that `build` runs."""
+
     export: Switch = Field(True, description="Write DATASET/outfit_transformer.")
 
 
 class Pipeline(BuildSettings):
     """A dataset recipe. It states the whole dataset, so a key that it leaves out has its default."""
 
-    reset: bool = True
-    raw: Path
-    dataset: Path
-    more_negatives: tuple[NegativeSettings, ...] = ()
+    reset: bool = Field(True, description="Give each key that is left out its default, not its stored value.")
+    raw: Path = Field(description="The dump, as a folder, tar or zip.")
+    dataset: Path = Field(description="The folder to make.")
+    more_negatives: tuple[NegativeSettings, ...] = Field((), description="The settings of further negative sets.")
 
 
 class VerifySettings(Settings):
+    """The settings of `verify`."""
+
     manifest: Path | None = Field(None, description="Check a raw download against this list of known dumps.")
 
 
 class DemoSettings(DeviceSettings):
+    """The settings of `demo`."""
+
     outfits: int = Field(1400, ge=20, le=100_000, description="Outfits to generate.")
     seed: int = Field(0, ge=0, description="Random seed.")
 
@@ -51,9 +59,13 @@ class DemoSettings(DeviceSettings):
 class Sweep(Settings):
     """A sweep recipe. Each variant's keys override `settings`; all are those of a training recipe."""
 
-    title: str = "Sweep"
-    seeds: tuple[int, ...] = Field((0, 1, 2), min_length=1, max_length=100)
-    settings: dict[str, Any] = Field(default_factory=dict)
-    paper_settings: dict[str, Any] = Field(default_factory=dict)  # added under the paper preset
-    negative_sets: tuple[NegativeSettings, ...] = ()  # drawn if the dataset lacks them
-    variants: dict[str, dict[str, Any]] = Field(min_length=1, max_length=1000)
+    title: str = Field("Sweep", description="Title of the report.")
+    seeds: tuple[int, ...] = Field(
+        (0, 1, 2), min_length=1, max_length=100, description="Seeds to train each variant with."
+    )
+    settings: dict[str, Any] = Field(default_factory=dict, description="Training settings that all variants share.")
+    paper_settings: dict[str, Any] = Field(default_factory=dict, description="Further ones, under the paper preset.")
+    negative_sets: tuple[NegativeSettings, ...] = Field((), description="Sets to draw if the dataset lacks them.")
+    variants: dict[str, dict[str, Any]] = Field(
+        min_length=1, max_length=1000, description="Each variant's name and its training settings."
+    )

@@ -3,28 +3,37 @@
 import json
 import re
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, TypedDict
 
-import numpy as np
-
-from polyprep.model.evaluation import Assessment
-from polyprep.model.metrics import resampled_counts, weighted_metrics
-from polyprep.model.runs import Run
-from polyprep.model.settings import EvaluateSettings, TrainSettings
-from polyprep.model.training import train
+from polyprep.dataset.reading import Dataset
+from polyprep.evaluation.bootstrap import auc_difference
+from polyprep.evaluation.split_evaluation import SplitEvaluation
 from polyprep.reports.pages import report
 from polyprep.reports.sweep_page import sweep_curves
 from polyprep.store.console import log
-from polyprep.store.dataset import Dataset
 from polyprep.store.draft import edit
 from polyprep.store.errors import SettingsError
+from polyprep.store.keywords import Overrides, public
 from polyprep.store.settings import PathLike, fingerprint
 from polyprep.store.stage import Stage
 from polyprep.store.table_writer import csv_bytes
-from polyprep.workflows.rebuild import negatives
+from polyprep.training.runs import Run
+from polyprep.training.settings import TrainSettings
+from polyprep.training.trainer import train
 from polyprep.workflows.settings import Sweep
+from polyprep.workflows.single_steps import negatives
 
-Plan = dict[tuple[str, int], TrainSettings]
+Plan = dict[tuple[str, int], TrainSettings]  # by variant and seed
+OUTPUTS = ["results.json", "results.csv", "curves"]
+
+
+class SweepResults(TypedDict):
+    """What `sweep` returns, and `results.json` holds."""
+
+    title: str
+    dataset: str  # its fingerprint
+    runs: list[dict[str, Any]]
+    differences: dict[str, list[float]]  # by variant: the difference in test AUC from the first, and its interval
 
 
 def _plan(recipe: PathLike, sweep: Sweep, overrides: dict[str, Any]) -> Plan:
@@ -40,84 +49,104 @@ def _plan(recipe: PathLike, sweep: Sweep, overrides: dict[str, Any]) -> Plan:
     }
 
 
-def _difference(first: list[Assessment], other: list[Assessment]) -> list[float]:
-    """The mean difference in AUC and its 95% interval, from resampling test outfits and seeds together."""
-    labels, unit = first[0].examples.labels, np.unique(first[0].examples.sources, return_inverse=True)[1]
-
-    def by_seed(counts: np.ndarray) -> np.ndarray:
-        aucs = [
-            [weighted_metrics(labels, run.scores, 0.5, counts[:, unit])["auc"] for run in runs]
-            for runs in (other, first)
-        ]
-        return np.subtract(aucs[0], aucs[1]).T
-
-    resamples = np.concatenate([by_seed(1.0 * counts) for counts in resampled_counts(unit.max() + 1)])
-    means = (resamples * np.concatenate(resampled_counts(len(first)))).mean(axis=1)
-    return [float(by_seed(np.ones((1, unit.max() + 1))).mean()), *np.percentile(means, [2.5, 97.5]).tolist()]
+def _folder_name(variant: str, settings: TrainSettings, dataset: Dataset) -> str:
+    """It covers the settings and the data, so that a changed sweep never overwrites an earlier run."""
+    key = fingerprint(settings.plain(), dataset.fingerprint, dataset.negative_set(settings.negatives).fingerprint)
+    safe_name = re.sub(r"[^A-Za-z0-9.]+", "-", variant).strip("-")
+    return f"runs/{safe_name}-seed{settings.seed}-{key[:6]}"
 
 
-def _run_all(dataset: Dataset, out: Path, plan: Plan, device: str) -> dict[str, Any]:
-    sets = list(dict.fromkeys(settings.negatives for settings in plan.values()))
-    rows, assessed = [], dict[str, list[Assessment]]()
-    for number, ((name, seed), settings) in enumerate(plan.items(), 1):
-        log.info("Run %d of %d: %s, seed %d", number, len(plan), name, seed)
-        drawn = dataset.negative_set(settings.negatives)
-        # Named by its settings and data, so that a changed sweep never overwrites an earlier run.
-        key = fingerprint(settings.plain(), dataset.fingerprint, drawn.fingerprint)[:6]
-        folder = f"runs/{re.sub(r'[^A-Za-z0-9.]+', '-', name).strip('-')}-seed{seed}-{key}"
-        train(dataset.path, out / folder, device=device, **settings.plain())
+def _differences(evaluations: dict[str, list[SplitEvaluation]]) -> dict[str, list[float]]:
+    """Each variant against the first, where both have the same test examples. The lists run over seeds."""
+    first, *others = evaluations
+    examples = evaluations[first][0].examples
+    scores = {name: [evaluation.scores for evaluation in by_seed] for name, by_seed in evaluations.items()}
+    return {
+        name: auc_difference(examples.labels, examples.sources, scores[first], scores[name])
+        for name in others
+        if evaluations[name][0].negatives == evaluations[first][0].negatives and len(examples.labels)
+    }
+
+
+def _run_all(title: str, dataset: Dataset, out: Path, plan: Plan, device: str) -> SweepResults:
+    set_names = list(dict.fromkeys(settings.negatives for settings in plan.values()))
+    rows = []
+    evaluations: dict[str, list[SplitEvaluation]] = {}
+    for number, ((variant, seed), settings) in enumerate(plan.items(), 1):
+        log.info("Run %d of %d: %s, seed %d", number, len(plan), variant, seed)
+        folder = _folder_name(variant, settings, dataset)
+        train(dataset, out / folder, device=device, **settings.plain())
         run = Run(out / folder, device)
-        tests = {other: Assessment(run, EvaluateSettings(dataset=dataset.path, negatives=other)) for other in sets}
+        by_set = {name: SplitEvaluation(run, dataset, name, "test", run.record.threshold) for name in set_names}
+        evaluations.setdefault(variant, []).append(by_set[settings.negatives])
         rows.append(
-            {"variant": name, "seed": seed, "run": folder, "mean_replaced": drawn.summary["train"]["mean_replaced"]}
-            | run.record.history[run.record.best_epoch - 1]
-            | tests[settings.negatives].headline()
-            | {f"auc_{other}": test.headline()["auc"] for other, test in tests.items()}
-            | {"history": run.record.history}
+            {
+                "variant": variant,
+                "seed": seed,
+                "run": folder,
+                "mean_replaced": dataset.negative_set(settings.negatives).summary["train"]["mean_replaced"],
+                **run.record.history[run.record.best_epoch - 1],
+                **by_set[settings.negatives].headline(),
+                **{f"auc_{name}": evaluation.headline()["auc"] for name, evaluation in by_set.items()},
+                "history": run.record.history,
+            }
         )
-        assessed.setdefault(name, []).append(tests[settings.negatives])
-    first, *others = assessed
-    comparable = [
-        n for n in others if assessed[n][0].negatives == assessed[first][0].negatives and len(assessed[n][0].scores)
-    ]
-    return {"runs": rows, "differences": {name: _difference(assessed[first], assessed[name]) for name in comparable}}
+    return SweepResults(title=title, dataset=dataset.fingerprint, runs=rows, differences=_differences(evaluations))
 
 
-def sweep(dataset: PathLike, out: PathLike, recipe: PathLike, device: str = "auto", **overrides: Any) -> dict[str, Any]:
-    """Run a sweep recipe (see `Sweep`), resuming where it stopped. Overrides are its keys, or `TrainSettings`."""
-    parsed = Sweep.from_recipe(recipe, {key: overrides.pop(key) for key in Sweep.model_fields if key in overrides})
-    plan, source = _plan(recipe, parsed, overrides), Dataset(dataset)
+def _write_results(stage: Stage, results: SweepResults) -> None:
+    rows = results["runs"]
+    stage.write_json("results.json", results)
+    stage.write("results.csv", csv_bytes({key: [row[key] for row in rows] for key in rows[0] if key != "history"}))
+    for name, plot in sweep_curves(results).items():
+        stage.write(f"curves/{name}.svg", plot.svg)
+
+
+@public
+def sweep(
+    dataset: PathLike,
+    out: PathLike,
+    recipe: PathLike,
+    device: str = "auto",
+    *,
+    sweep_overrides: Annotated[Overrides, Sweep],
+    training_overrides: Annotated[Overrides, TrainSettings],
+) -> SweepResults:
+    """Train each variant of a recipe over several seeds, and compare them. It resumes where it stopped.
+
+    A keyword overrides the recipe's key of that name, or fixes a training setting that no variant sets.
+
+    Args:
+        dataset: A dataset with a train and a test split.
+        out: The folder for the runs, the results and the report.
+        recipe: A YAML file with `variants`.
+        device: auto, cpu, cuda or cuda:N.
+
+    Returns:
+        Every run's figures, and each variant's difference in test AUC from the first.
+
+    Example:
+        >>> results = polyprep.sweep("out/dataset", "sweeps/likes", "train/table3.yaml", seeds=[0], epochs=1)
+    """
+    settings = Sweep.from_recipe(recipe, sweep_overrides)
+    plan = _plan(recipe, settings, training_overrides)
+    source = Dataset(dataset)
     source.refuse_in_dump(out)
     for split in ("train", "test"):
         source.require_split(split)
-    for negative_set in parsed.negative_sets:
+    for negative_set in settings.negative_sets:
         if negative_set.set_name not in source.negative_sets:
             source = negatives(dataset, **negative_set.plain())
-    needs = {"dataset": source.fingerprint} | {
-        s.negatives: source.negative_set(s.negatives).fingerprint for s in plan.values()
-    }
 
     def make(stage: Stage) -> dict[str, Any]:
-        results = {"title": parsed.title, "dataset": source.fingerprint} | _run_all(
-            source, stage.committed, plan, device
-        )
-        rows: Any = results["runs"]
-        stage.write_json("results.json", results)
-        stage.write("results.csv", csv_bytes({key: [row[key] for row in rows] for key in rows[0] if key != "history"}))
-        for name, plot in sweep_curves(results).items():
-            stage.write(f"curves/{name}.svg", plot.svg)
-        return {"title": parsed.title, "variants": len(parsed.variants), "seeds": len(parsed.seeds)}
+        _write_results(stage, _run_all(settings.title, source, stage.committed, plan, device))
+        return {"title": settings.title, "variants": len(settings.variants), "seeds": len(settings.seeds)}
 
+    needs = {"dataset": source.fingerprint}
+    needs |= {run.negatives: source.negative_set(run.negatives).fingerprint for run in plan.values()}
+    stored = {"title": settings.title, "runs": fingerprint([(key, run.plain()) for key, run in plan.items()])}
     with edit(out, "sweep") as draft:
-        settings = {"title": parsed.title, "runs": fingerprint([(key, run.plain()) for key, run in plan.items()])}
-        draft.step(
-            "sweep",
-            make,
-            version="1",
-            settings=settings,
-            needs=needs,
-            outputs=["results.json", "results.csv", "curves"],
-        )
+        draft.step("sweep", make, version="1", settings=stored, needs=needs, outputs=OUTPUTS)
         results = json.loads(draft.read("results.json"))
     report(out)
     return results

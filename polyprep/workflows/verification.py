@@ -6,21 +6,21 @@ import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
 from polyprep.curate.rules import NegativeRules, conversion_faults, filter_faults
+from polyprep.dataset.reading import Dataset
 from polyprep.exports.outfit_transformer import INSIDE_DATASET
 from polyprep.sources.conversion import read_dump
 from polyprep.sources.labels import LabelFiles
 from polyprep.sources.layouts import match_images
 from polyprep.store.console import log
-from polyprep.store.dataset import Dataset
 from polyprep.store.disk import file_sha256
 from polyprep.store.errors import PolyprepError, first_problem
 from polyprep.store.files import FileTree
 from polyprep.store.folder import Folder, kind_of
+from polyprep.store.keywords import public
 from polyprep.store.ownership import SYSTEM_FILES
 from polyprep.store.parallel import in_tasks, parallel_map
 from polyprep.store.settings import PathLike, Workers, read_yaml
@@ -38,6 +38,8 @@ class Verdict:
 
 
 class KnownFile(BaseModel):
+    """What is known of one file of a published dump."""
+
     optional: bool = False
     sha256: str | None = None
     git_blob: str | None = None
@@ -45,10 +47,14 @@ class KnownFile(BaseModel):
 
 
 class KnownDump(BaseModel):
+    """The files of a published dump, by name."""
+
     files: dict[str, KnownFile]
 
 
 class KnownDumps(BaseModel):
+    """The content of the project's list of known dumps."""
+
     dumps: dict[str, KnownDump]
 
 
@@ -139,9 +145,20 @@ def _verify_raw(path: PathLike, manifest: Path) -> Verdict:
         return Verdict(sum(files.find(name.lower()) is not None for name in known), faults)
 
 
-def verify(path: PathLike, **settings: Any) -> Verdict:
-    """Check a polyprep folder or, given a `manifest`, a raw download. Settings: `VerifySettings`."""
-    manifest, location = VerifySettings.parse(settings).manifest, Path(os.path.abspath(path))
+@public
+def verify(path: PathLike, *, settings: VerifySettings) -> Verdict:
+    """Check a folder that polyprep made or, given a `manifest`, a raw download.
+
+    Args:
+        path: The folder or download.
+
+    Returns:
+        The count of files checked, and a line for each fault.
+
+    Example:
+        >>> assert not polyprep.verify("out/dataset").faults
+    """
+    manifest, location = settings.manifest, Path(os.path.abspath(path))
     if manifest:
         return _verify_raw(path, manifest)
     if location.name == INSIDE_DATASET and not kind_of(location) and kind_of(location.parent):

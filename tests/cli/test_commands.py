@@ -1,4 +1,5 @@
 import ast
+import re
 import subprocess
 import sys
 
@@ -9,19 +10,7 @@ import polyprep
 from polyprep.cli.main import main
 from tests.support import ROOT, cli, cli_error, cli_json, spawn
 
-LAYERS = [
-    "cli",
-    "workflows",
-    "reports",
-    "exports",
-    "display",
-    "model",
-    "encode",
-    "curate",
-    "sources",
-    "images",
-    "store",
-]
+LAYERS = re.findall(r"^\| `(\w+)` \|", (ROOT / "docs/architecture.md").read_text(), re.MULTILINE)  # from the top down
 COMMANDS = [[name] for name in main.commands] + [["display", name] for name in main.commands["display"].commands]
 
 
@@ -45,6 +34,7 @@ def test_imports_point_one_way():
         assert used <= set(LAYERS[LAYERS.index(path.parent.name) :]), path
 
 
+@pytest.mark.slow
 def test_data_commands_never_import_torch_and_help_not_even_numpy(raw, out):
     program = f"""
 import sys

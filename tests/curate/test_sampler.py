@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 import polyprep
 from polyprep.curate.blanks import draw_blanks
 from polyprep.curate.negative_sets import Examples
-from polyprep.curate.pools import Catalogue
+from polyprep.curate.pools import ItemCodes
 from polyprep.curate.sampler import Sampler
-from polyprep.store.groups import Groups
+from polyprep.dataset.ragged import RaggedArray
 from tests.support import cli, cli_error, contents
 
 CATEGORIES = 4
@@ -21,12 +21,12 @@ draws = st.tuples(wardrobes, st.sampled_from(["k", "k*", "k**"]), st.integers(1,
 
 def sampler_for(outfits, strategy, k):
     products = np.concatenate(outfits)
-    groups = Groups(np.arange(len(products)), np.array([len(outfit) for outfit in outfits]))
-    return Sampler(Catalogue(products % CATEGORIES, products, groups), groups, strategy, k)
+    groups = RaggedArray(np.arange(len(products)), np.array([len(outfit) for outfit in outfits]))
+    return Sampler(ItemCodes(products % CATEGORIES, products, groups), groups, strategy, k)
 
 
 def as_products(sampler, groups):
-    return [sampler.catalogue.product[rows].tolist() for rows in groups.to_arrow().to_pylist()]
+    return [sampler.item_codes.product[rows].tolist() for rows in groups.to_arrow().to_pylist()]
 
 
 def pairs(outfits, strategy, k, seed, per_outfit=2):

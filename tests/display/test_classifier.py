@@ -31,6 +31,7 @@ def model(photos, tmp_path_factory):
 
 
 @pytest.mark.parametrize("encoder", ["resnet18", "sift"])
+@pytest.mark.slow
 def test_fit_reports_cross_validation_and_its_model_classifies(photos, tmp_path, encoder, monkeypatch):
     monkeypatch.setattr("polyprep.display.sift.WORDS", 50)
     rows = [f"{path.relative_to(photos)},shop{int(path.stem) % 2}" for path in photos.glob("*/*.png")]
@@ -50,6 +51,7 @@ def test_zero_shot_takes_any_clip_and_a_single_file(photos, tiny_clip):
     assert row[f"score_{row['display_type']}"] == max(row[f"score_{name}"] for name in STAND_INS) > 0
 
 
+@pytest.mark.slow
 def test_a_log_with_images_is_classified_first(photos, model, tmp_path):
     shutil.copytree(photos, tmp_path / "photos")
     rows = [

@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 from sklearn.metrics import ndcg_score
 
 from polyprep import display
+from polyprep.dataset.ragged import RaggedArray
 from polyprep.display.ranking import ndcg, sort_pages
-from polyprep.store.groups import Groups
 from tests.support import cli, cli_error
 
 
@@ -76,7 +76,7 @@ def test_ndcg_agrees_with_scikit_learn(size, seed):
     rng = np.random.default_rng(seed)
     scores, clicked = rng.random((6, size)), rng.random((6, size)) < 0.3
     clicked[:, 0] = True
-    pages = sort_pages(Groups(np.arange(6 * size), np.full(6, size)), scores.ravel())
+    pages = sort_pages(RaggedArray(np.arange(6 * size), np.full(6, size)), scores.ravel())
     assert ndcg(pages, clicked.ravel(), size) == pytest.approx(
         [ndcg_score(clicked, scores, k=k + 1) for k in range(size)]
     )

@@ -123,6 +123,7 @@ def test_a_gated_model_says_how_to_get_access(names, monkeypatch):
 
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="here the GPU works")
+@pytest.mark.slow
 def test_a_gpu_that_torch_cannot_run_is_named(names, monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)

@@ -22,6 +22,7 @@ REFERENCE = {"mean": [0.62, 0.6, 0.58], "std": [0.3, 0.28, 0.3]}
 
 
 @pytest.mark.parametrize("mode", [None, "match", "standardize"])
+@pytest.mark.slow
 def test_features_are_those_of_torchvisions_resnet_on_the_normalised_pixels(tmp_path, out, mode):
     raw = write_dump(tmp_path / "raw", train=[outfit(1, TOP, BAG)])
     (raw / "images/1").mkdir(parents=True)
@@ -87,6 +88,7 @@ def test_without_weights_it_says_what_to_download(own_dataset, tiny_clip, tmp_pa
     assert "lacks the weights for visual_projection" in cli_error("embed", own_dataset, "--image-encoder", partial)
 
 
+@pytest.mark.slow
 def test_an_encoder_of_the_wrong_kind_or_an_absent_device_is_refused(own_dataset):
     assert "not a ResNet-18" in cli_error(
         "embed", own_dataset, "--image-encoder", "sentence-transformers/all-MiniLM-L6-v2"

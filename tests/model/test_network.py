@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from polyprep.encode.linear import Linear
 from polyprep.model.layers import EncoderLayer, Packing, dropout, mish_dropout
 from polyprep.model.loss import focal_loss
-from polyprep.model.network import OutfitTransformer, Shape
+from polyprep.model.network import InputSizes, OutfitTransformer
 from polyprep.model.settings import NetworkSettings
 from polyprep.model.weighting import likes_weights
 from polyprep.model.words import Words, word_ids
@@ -42,7 +42,7 @@ def test_extreme_logits_keep_a_finite_loss_and_weights_can_be_clipped():
 @given(st.integers(2, 8), st.integers(0, 4), st.sampled_from([0, 8]), st.integers(0, 99))
 def test_item_order_padding_and_neighbours_change_no_score(size, padding, pair_rank, seed):
     torch.manual_seed(seed)
-    shape = Shape(dimensions={"image": 6, "text": 5}, vocabulary=9, categories=2)
+    shape = InputSizes(dimensions={"image": 6, "text": 5}, vocabulary=9, categories=2)
     network = OutfitTransformer(NetworkSettings(width=4, layers=2, pair_rank=pair_rank), shape).eval()
     for tensor in network.state_dict().values():
         tensor.normal_(0, 0.5)

@@ -63,6 +63,7 @@ def test_the_variant_is_chosen_and_names_the_export(dump, out):
     assert "only disjoint" in cli_error("build", dump, out, "--variant", "nondisjoint")
 
 
+@pytest.mark.slow
 def test_training_says_that_there_are_no_likes(dump, out):
     shutil.copy(dump / "nondisjoint/test.json", dump / "nondisjoint/valid.json")
     (dump / "nondisjoint/test.json").unlink()

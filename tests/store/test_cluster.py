@@ -60,7 +60,7 @@ def test_a_cluster_gives_the_local_bytes_though_a_worker_is_killed(raw, cluster,
     polyprep.build(raw, out, reference=REFERENCE, write=tmp_path / "remote", scheduler=address)
     killer.join()
     local = polyprep.build(raw, tmp_path / "dataset", reference=REFERENCE, write=tmp_path / "local")
-    assert 8 <= len(finished) < len(local.source["shard_rows"])
+    assert 8 <= len(finished) < len(local.source.shard_rows)
     assert contents(out) == contents(local.path)
     assert contents(tmp_path / "remote") == contents(tmp_path / "local")
 

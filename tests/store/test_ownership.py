@@ -7,6 +7,7 @@ import stat
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 
@@ -75,7 +76,7 @@ def test_edits_to_the_croissant_record_are_kept(own_dataset):
 
 @pytest.mark.parametrize("place", ["raw", "raw/polyvore", "dataset"])
 def test_the_demo_leaves_real_data_alone(tmp_path, out, monkeypatch, place):
-    monkeypatch.setattr("polyprep.workflows.demonstration.build", lambda *_, **__: signal.raise_signal(signal.SIGINT))
+    monkeypatch.setattr("polyprep.workflows.demonstration.build", Mock(side_effect=KeyboardInterrupt))
     cli("demo", out, "--outfits", 20, status=130)
     if place == "dataset":
         polyprep.build(write_dump(tmp_path / "real", train=[outfit(1, TOP, SKIRT)]), out / place)

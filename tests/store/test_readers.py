@@ -26,6 +26,7 @@ assert polyprep.style(run).notna().all(axis=None)
 """
 
 
+@pytest.mark.slow
 def test_a_reader_beside_a_writer_gets_a_whole_version_or_is_told(own_dataset):
     def counts():
         dataset = polyprep.Dataset(own_dataset)

@@ -40,6 +40,7 @@ def test_a_bad_recipe_is_named(tmp_path, text, words, status):
     assert words in line
 
 
+@pytest.mark.slow
 def test_the_demo_learns_and_names_its_reports(out):
     result = cli("demo", out, "--outfits", 400)
     assert "generated" in result.stdout

@@ -1,0 +1,676 @@
+# Written by `make stubs` from the settings classes. Do not edit.
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, Literal
+
+import pandas
+
+from polyprep import display as display
+from polyprep.curate.leaks import Audit as Audit
+from polyprep.dataset.reading import Dataset as Dataset
+from polyprep.encode.embedding import EmbeddedCounts as EmbeddedCounts
+from polyprep.evaluation.results import Evaluation as Evaluation
+from polyprep.images.statistics import ChannelStats as ChannelStats
+from polyprep.reports.pages import report as report
+from polyprep.scoring.scorer import Item as Item
+from polyprep.scoring.scorer import OutfitScore as OutfitScore
+from polyprep.scoring.scorer import Scorer as Scorer
+from polyprep.store.errors import PolyprepError as PolyprepError
+from polyprep.store.errors import SettingsError as SettingsError
+from polyprep.training.run_writer import TrainSummary as TrainSummary
+from polyprep.workflows.demonstration import Demo as Demo
+from polyprep.workflows.inspection import FolderInfo as FolderInfo
+from polyprep.workflows.inspection import audit as audit
+from polyprep.workflows.inspection import info as info
+from polyprep.workflows.sweeps import SweepResults as SweepResults
+from polyprep.workflows.verification import Verdict as Verdict
+
+__version__: str
+
+def build(
+    raw: str | os.PathLike[str],
+    dataset: str | os.PathLike[str],
+    *,
+    images: str | os.PathLike[str] | None = None,
+    no_images: bool = False,
+    variant: Literal["nondisjoint", "disjoint"] | None = None,
+    keep: Literal["fashion", "fashion+beauty", "all"] = "fashion",
+    min_items: int = 2,
+    max_items: int | None = None,
+    disjoint: bool = False,
+    missing_images: Literal["drop-item", "drop-outfit", "keep"] = "drop-item",
+    max_missing: float = 0.2,
+    taxonomy: str | os.PathLike[str] | Mapping[Any, Any] | None = None,
+    display_type: Literal["person", "mannequin", "flat"] | Sequence[Literal["person", "mannequin", "flat"]] = (),
+    strategy: Literal["k", "k*", "k**", "k-star", "k-star-star"] = "k*",
+    k: int = 7,
+    seed: int = 0,
+    per_outfit: int = 1,
+    name: str | None = None,
+    reference: str | os.PathLike[str] | Mapping[str, Any] | None = None,
+    mode: Literal["match", "standardize"] = "match",
+    match_on: Literal["all", "train"] = "all",
+    write: str | os.PathLike[str] | None = None,
+    reset: bool = False,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    export: bool = True,
+) -> Dataset:
+    """Convert, filter, measure, normalise (given a `reference`), draw negatives and export.
+
+    On an existing dataset, a setting that is not given keeps its stored value.
+
+    Args:
+        raw: The dump, as a folder, tar or zip.
+        dataset: The folder to make, or a dataset to bring up to date.
+        images: Folder or archive of the images.  [default: those in RAW]
+        no_images: Convert the labels alone.
+        variant: Version of Polyvore Outfits.  [default: nondisjoint, or the only one present]
+        keep: Category groups to keep.
+        min_items: Reject smaller outfits.
+        max_items: Cut larger outfits to their first items.  [default: 8 for Maryland, else no limit]
+        disjoint: Remove from train every product or image that valid or test holds.
+        missing_images: What to do with an item that has no usable image.
+        max_missing: Stop if a larger share of items has no usable image.
+        taxonomy: Table (category_id, group, semantic_category) whose rows replace the built-in ones.
+        display_type: Keep only items of this display type (repeatable); needs `display classify --store` first.
+        strategy: k: replace min(k, n) items; k* or k-star: min(k, n - 2); k** or k-star-star: the last ones.
+        k: Most items to replace.
+        seed: Random seed.
+        per_outfit: Negatives for each outfit.
+        name: Name of the set.  [default: such as k7-star]
+        reference: Statistics to aim for: the output of `stats --json`, a folder of images or a dataset.
+        mode: Map pixels so that they take the reference's statistics, or compute (x - mean) / std.
+        match_on: The kept images that `match` is solved on.
+        write: Also write the normalised images to this folder.
+        reset: Give each setting that is not given its default, not its stored value.
+        jobs: Parallel workers.  [default: one per core]
+        scheduler: Address of a Dask scheduler that runs the shard work.
+        export: Write DATASET/outfit_transformer.
+
+    Returns:
+        The dataset.
+
+    Example:
+        >>> dataset = polyprep.build("out/raw", "data/everything", keep="all", strategy="k", k=3)
+        >>> outfits = dataset.table("kept_outfits", split="train")
+    """
+
+def convert(
+    raw: str | os.PathLike[str],
+    dataset: str | os.PathLike[str],
+    *,
+    images: str | os.PathLike[str] | None = None,
+    no_images: bool = False,
+    variant: Literal["nondisjoint", "disjoint"] | None = None,
+    reset: bool = False,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+) -> Dataset:
+    """Convert a raw dump to Parquet, losing nothing.
+
+    Args:
+        raw: The dump, as a folder, tar or zip.
+        dataset: The folder to make, or a dataset to convert again.
+        images: Folder or archive of the images.  [default: those in RAW]
+        no_images: Convert the labels alone.
+        variant: Version of Polyvore Outfits.  [default: nondisjoint, or the only one present]
+        reset: Give each setting that is not given its default, not its stored value.
+        jobs: Parallel workers.  [default: one per core]
+        scheduler: Address of a Dask scheduler that runs the shard work.
+
+    Returns:
+        The dataset.
+
+    Example:
+        >>> dataset = polyprep.convert("out/raw", "data/labels", no_images=True)
+    """
+
+def demo(out: str | os.PathLike[str], *, device: str = "auto", outfits: int = 1400, seed: int = 0) -> Demo:
+    """Generate a small dump, then build, train, evaluate, score and report.
+
+    Args:
+        out: The folder for `raw`, `dataset` and `run`.
+        device: auto, cpu, cuda or cuda:N; auto takes CUDA if present.
+        outfits: Outfits to generate.
+        seed: Random seed.
+
+    Returns:
+        The evaluation, the score of one test outfit, and the paths of the reports.
+
+    Example:
+        >>> auc = polyprep.demo("small-demo", outfits=30).evaluation["auc"]
+    """
+
+def embed(
+    dataset: str | os.PathLike[str],
+    *,
+    image_encoder: str = "timm/resnet18.tv_in1k",
+    text_encoder: str = "sentence-transformers/all-MiniLM-L6-v2",
+    device: str = "auto",
+    jobs: int | None = None,
+    scheduler: str | None = None,
+) -> EmbeddedCounts:
+    """Cache the features of the kept items' images and names.
+
+    Args:
+        dataset: A filtered dataset.
+        image_encoder: Hub name or folder of a ResNet-18, CLIP or SigLIP model, or none.
+        text_encoder: Hub name or folder of a Sentence-BERT, CLIP or SigLIP model, or none.
+        device: auto, cpu, cuda or cuda:N; auto takes CUDA if present.
+        jobs: Parallel workers.  [default: one per core]
+        scheduler: Address of a Dask scheduler that runs the shard work.
+
+    Returns:
+        The counts of distinct images and texts.
+
+    Example:
+        >>> counts = polyprep.embed("out/dataset", text_encoder="none")
+    """
+
+def evaluate(
+    run: str | os.PathLike[str],
+    *,
+    device: str = "auto",
+    dataset: str | os.PathLike[str] | None = None,
+    split: Literal["train", "valid", "test"] = "test",
+    negatives: str | None = None,
+    threshold: float | None = None,
+    scores: str | os.PathLike[str] | None = None,
+) -> Evaluation:
+    """Measure a run on a split.
+
+    Args:
+        run: A finished run.
+        device: auto, cpu, cuda or cuda:N; auto takes CUDA if present.
+        dataset: Dataset to read.  [default: the one that the run was trained on]
+        split: Split to score.
+        negatives: Name of the negative set.  [default: the run's]
+        threshold: Lowest compatible score.  [default: the run's]
+        scores: CSV or Parquet file for each example's label and score.
+
+    Returns:
+        AUC, accuracy, precision, recall, F1 and fill-in-the-blank accuracy, with intervals and breakdowns.
+
+    Example:
+        >>> result = polyprep.evaluate("out/run", split="valid")
+        >>> auc, interval = result["auc"], result["intervals"]["auc"]
+    """
+
+def export(
+    dataset: str | os.PathLike[str],
+    dest: str | os.PathLike[str],
+    *,
+    jobs: int | None = None,
+    negatives: str = "k7-star",
+) -> Path:
+    """Write the JSON and images that the public OutfitTransformer code reads.
+
+    Args:
+        dataset: A dataset with a negative set.
+        dest: A new folder, an earlier export, or the dataset's own `outfit_transformer`.
+        jobs: Parallel workers.  [default: one per core]
+        negatives: Name of the negative set to export.
+
+    Returns:
+        The export's folder.
+
+    Example:
+        >>> folder = polyprep.export("out/dataset", "data/exported", negatives="k7-star")
+    """
+
+def filter(
+    dataset: str | os.PathLike[str],
+    *,
+    keep: Literal["fashion", "fashion+beauty", "all"] = "fashion",
+    min_items: int = 2,
+    max_items: int | None = None,
+    disjoint: bool = False,
+    missing_images: Literal["drop-item", "drop-outfit", "keep"] = "drop-item",
+    max_missing: float = 0.2,
+    taxonomy: str | os.PathLike[str] | Mapping[Any, Any] | None = None,
+    display_type: Literal["person", "mannequin", "flat"] | Sequence[Literal["person", "mannequin", "flat"]] = (),
+    reset: bool = False,
+) -> Dataset:
+    """Choose the outfits and items to keep. The negative sets are drawn again, and the export is removed.
+
+    Args:
+        dataset: A converted dataset.
+        keep: Category groups to keep.
+        min_items: Reject smaller outfits.
+        max_items: Cut larger outfits to their first items.  [default: 8 for Maryland, else no limit]
+        disjoint: Remove from train every product or image that valid or test holds.
+        missing_images: What to do with an item that has no usable image.
+        max_missing: Stop if a larger share of items has no usable image.
+        taxonomy: Table (category_id, group, semantic_category) whose rows replace the built-in ones.
+        display_type: Keep only items of this display type (repeatable); needs `display classify --store` first.
+        reset: Give each setting that is not given its default, not its stored value.
+
+    Returns:
+        The dataset.
+
+    Example:
+        >>> dataset = polyprep.filter(polyprep.convert("out/raw", "data/large"), min_items=4)
+    """
+
+def negatives(
+    dataset: str | os.PathLike[str],
+    *,
+    strategy: Literal["k", "k*", "k**", "k-star", "k-star-star"] = "k*",
+    k: int = 7,
+    seed: int = 0,
+    per_outfit: int = 1,
+    name: str | None = None,
+    reset: bool = False,
+) -> Dataset:
+    """Draw and store a negative set and its fill-in-the-blank questions.
+
+    Args:
+        dataset: A filtered dataset.
+        strategy: k: replace min(k, n) items; k* or k-star: min(k, n - 2); k** or k-star-star: the last ones.
+        k: Most items to replace.
+        seed: Random seed.
+        per_outfit: Negatives for each outfit.
+        name: Name of the set.  [default: such as k7-star]
+        reset: Give each setting that is not given its default, not its stored value.
+
+    Returns:
+        The dataset.
+
+    Example:
+        >>> dataset = polyprep.negatives("out/dataset", strategy="k**", k=3)
+        >>> examples = dataset.table("negatives/k3-star-star", split="test")
+    """
+
+def normalize(
+    dataset: str | os.PathLike[str],
+    *,
+    reference: str | os.PathLike[str] | Mapping[str, Any] | None = None,
+    mode: Literal["match", "standardize"] = "match",
+    match_on: Literal["all", "train"] = "all",
+    write: str | os.PathLike[str] | None = None,
+    reset: bool = False,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+) -> Dataset:
+    """Store the transform that brings a dataset's pixels in line with a reference.
+
+    Args:
+        dataset: A filtered dataset with images.
+        reference: Statistics to aim for: the output of `stats --json`, a folder of images or a dataset.
+        mode: Map pixels so that they take the reference's statistics, or compute (x - mean) / std.
+        match_on: The kept images that `match` is solved on.
+        write: Also write the normalised images to this folder.
+        reset: Give each setting that is not given its default, not its stored value.
+        jobs: Parallel workers.  [default: one per core]
+        scheduler: Address of a Dask scheduler that runs the shard work.
+
+    Returns:
+        The dataset.
+
+    Example:
+        >>> dataset = polyprep.build("out/raw", "data/darker")
+        >>> dataset = polyprep.normalize(dataset, reference={"mean": [0.6, 0.6, 0.6], "std": [0.3, 0.3, 0.3]})
+    """
+
+def run(
+    recipe: str | os.PathLike[str],
+    *,
+    images: str | os.PathLike[str] | None = None,
+    no_images: bool = False,
+    variant: Literal["nondisjoint", "disjoint"] | None = None,
+    keep: Literal["fashion", "fashion+beauty", "all"] = "fashion",
+    min_items: int = 2,
+    max_items: int | None = None,
+    disjoint: bool = False,
+    missing_images: Literal["drop-item", "drop-outfit", "keep"] = "drop-item",
+    max_missing: float = 0.2,
+    taxonomy: str | os.PathLike[str] | Mapping[Any, Any] | None = None,
+    display_type: Literal["person", "mannequin", "flat"] | Sequence[Literal["person", "mannequin", "flat"]] = (),
+    strategy: Literal["k", "k*", "k**", "k-star", "k-star-star"] = "k*",
+    k: int = 7,
+    seed: int = 0,
+    per_outfit: int = 1,
+    name: str | None = None,
+    reference: str | os.PathLike[str] | Mapping[str, Any] | None = None,
+    mode: Literal["match", "standardize"] = "match",
+    match_on: Literal["all", "train"] = "all",
+    write: str | os.PathLike[str] | None = None,
+    reset: bool = True,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    export: bool = True,
+    raw: str | os.PathLike[str] | None = None,
+    dataset: str | os.PathLike[str] | None = None,
+    more_negatives: Sequence[Mapping[str, Any]] = (),
+) -> Dataset:
+    """Build the dataset that a recipe describes. Each keyword overrides the recipe's key of that name.
+
+    Args:
+        recipe: A YAML file with `raw`, `dataset` and any of the other keywords.
+        images: Folder or archive of the images.  [default: those in RAW]
+        no_images: Convert the labels alone.
+        variant: Version of Polyvore Outfits.  [default: nondisjoint, or the only one present]
+        keep: Category groups to keep.
+        min_items: Reject smaller outfits.
+        max_items: Cut larger outfits to their first items.  [default: 8 for Maryland, else no limit]
+        disjoint: Remove from train every product or image that valid or test holds.
+        missing_images: What to do with an item that has no usable image.
+        max_missing: Stop if a larger share of items has no usable image.
+        taxonomy: Table (category_id, group, semantic_category) whose rows replace the built-in ones.
+        display_type: Keep only items of this display type (repeatable); needs `display classify --store` first.
+        strategy: k: replace min(k, n) items; k* or k-star: min(k, n - 2); k** or k-star-star: the last ones.
+        k: Most items to replace.
+        seed: Random seed.
+        per_outfit: Negatives for each outfit.
+        name: Name of the set.  [default: such as k7-star]
+        reference: Statistics to aim for: the output of `stats --json`, a folder of images or a dataset.
+        mode: Map pixels so that they take the reference's statistics, or compute (x - mean) / std.
+        match_on: The kept images that `match` is solved on.
+        write: Also write the normalised images to this folder.
+        reset: Give each key that is left out its default, not its stored value.
+        jobs: Parallel workers.  [default: one per core]
+        scheduler: Address of a Dask scheduler that runs the shard work.
+        export: Write DATASET/outfit_transformer.
+        raw: The dump, as a folder, tar or zip.
+        dataset: The folder to make.
+        more_negatives: The settings of further negative sets.
+
+    Returns:
+        The dataset.
+
+    Example:
+        >>> dataset = polyprep.run("pipelines/default.yaml", raw="out/raw", dataset="data/from-recipe")
+    """
+
+def score(
+    run: str | os.PathLike[str],
+    items: Sequence[Item | tuple[str | os.PathLike[str] | None, str | None] | str | os.PathLike[str]] = (),
+    *,
+    style: str | Sequence[str] = (),
+    keywords: str | Sequence[str] = (),
+    method: Literal["calibrated", "paper", "multi"] = "calibrated",
+    device: str = "auto",
+    dataset: str | os.PathLike[str] | None = None,
+    outfit: str | os.PathLike[str] | None = None,
+    item_id: int | Sequence[int] = (),
+) -> OutfitScore:
+    """Score one outfit, overall and by style. For many outfits, use `Scorer`.
+
+    Args:
+        run: A finished run.
+        items: Each an `Item`, an (image, text) pair or a photo's path. Those of `outfit` and `item_id` join them.
+        style: Any style keyword (repeatable).
+        keywords: Your own keywords in place of the built-in 20 (comma-separated or repeated).
+        method: How a style's fit is scaled.
+        device: auto, cpu, cuda or cuda:N; auto takes CUDA if present.
+        dataset: Dataset to read.  [default: the one that the run was trained on]
+        outfit: Table with an `image`, a `text` or both for each item.
+        item_id: Item id in the dataset (repeatable).
+
+    Returns:
+        The score, the verdict, the styles, and the item that fits least.
+
+    Example:
+        >>> result = polyprep.score("out/run", [(None, "lace blouse"), (None, "maxi skirt")], style="boho")
+        >>> overall, as_boho = result.score, result.styles["boho"]
+    """
+
+def stats(
+    path: str | os.PathLike[str],
+    *,
+    jobs: int | None = None,
+    split: Literal["train", "valid", "test", "all"] | None = None,
+) -> ChannelStats:
+    """Measure the exact RGB statistics of some images.
+
+    Args:
+        path: A dataset, or a folder or archive of images.
+        jobs: Parallel workers.  [default: one per core]
+        split: Split of a dataset.  [default: train, or all if there is none]
+
+    Returns:
+        The mean and standard deviation of each channel, and the counts of images and pixels.
+
+    Example:
+        >>> red, green, blue = polyprep.stats("out/dataset", split="all").mean
+    """
+
+def style(
+    run: str | os.PathLike[str],
+    *,
+    style: str | Sequence[str] = (),
+    keywords: str | Sequence[str] = (),
+    method: Literal["calibrated", "paper", "multi"] = "calibrated",
+    device: str = "auto",
+    dataset: str | os.PathLike[str] | None = None,
+    split: Literal["train", "valid", "test", "all"] = "test",
+    names_only: bool = False,
+    out: str | os.PathLike[str] | None = None,
+) -> pandas.DataFrame:
+    """Score every kept outfit of a split by style.
+
+    Args:
+        run: A finished run.
+        style: Any style keyword (repeatable).
+        keywords: Your own keywords in place of the built-in 20 (comma-separated or repeated).
+        method: How a style's fit is scaled.
+        device: auto, cpu, cuda or cuda:N; auto takes CUDA if present.
+        dataset: Dataset to read.  [default: the one that the run was trained on]
+        split: Split to score.
+        names_only: Hide each outfit's title and description.
+        out: CSV or Parquet file for the scores.
+
+    Returns:
+        A row for each outfit, with `outfit_id`, `score` and a column for each keyword.
+
+    Example:
+        >>> most_boho = polyprep.style("out/run", split="test").nlargest(3, "boho")
+    """
+
+def sweep(
+    dataset: str | os.PathLike[str],
+    out: str | os.PathLike[str],
+    recipe: str | os.PathLike[str],
+    device: str = "auto",
+    *,
+    title: str = "Sweep",
+    seeds: int | Sequence[int] = (0, 1, 2),
+    settings: Mapping[Any, Any] = {},
+    paper_settings: Mapping[Any, Any] = {},
+    negative_sets: Sequence[Mapping[str, Any]] = (),
+    variants: Mapping[Any, Any] | None = None,
+    image_encoder: str = "timm/resnet18.tv_in1k",
+    text_encoder: str = "sentence-transformers/all-MiniLM-L6-v2",
+    width: int = 128,
+    layers: int = 2,
+    heads: int = 4,
+    feed_forward: int = 512,
+    dropout: float = 0.3,
+    pair_rank: int = 256,
+    preset: Literal["default", "paper"] = "default",
+    seed: int = 0,
+    fine_tune: bool = False,
+    negatives: str = "k7-star",
+    resample: bool = True,
+    modality_dropout: float = 0.1,
+    a: float = 1,
+    b: float = 10,
+    max_weight: float | None = None,
+    negative_weight: Literal["source", "one"] = "source",
+    alpha: float = 0.5,
+    gamma: float = 2,
+    epochs: int = 4,
+    batch_size: int | None = None,
+    learning_rate: float = 0.0003,
+    pair_learning_rate: float = 0.002,
+    encoder_learning_rate: float = 2e-05,
+    weight_decay: float = 0.05,
+    schedule: Literal["linear", "one-cycle"] = "linear",
+    clip: float | None = None,
+    select: Literal["auc", "f1", "last"] = "auc",
+    patience: int | None = 5,
+    extra_validation_negatives: int = 7,
+    calibrate: bool = True,
+) -> SweepResults:
+    """Train each variant of a recipe over several seeds, and compare them. It resumes where it stopped.
+
+    A keyword overrides the recipe's key of that name, or fixes a training setting that no variant sets.
+
+    Args:
+        dataset: A dataset with a train and a test split.
+        out: The folder for the runs, the results and the report.
+        recipe: A YAML file with `variants`.
+        device: auto, cpu, cuda or cuda:N.
+        title: Title of the report.
+        seeds: Seeds to train each variant with.
+        settings: Training settings that all variants share.
+        paper_settings: Further ones, under the paper preset.
+        negative_sets: Sets to draw if the dataset lacks them.
+        variants: Each variant's name and its training settings.
+        image_encoder: Hub name or folder of a ResNet-18, CLIP or SigLIP model, or none.
+        text_encoder: Hub name or folder of a Sentence-BERT, CLIP or SigLIP model, or none.
+        width: Width of a token, for each modality.
+        layers: Transformer layers.
+        heads: Attention heads.
+        feed_forward: Width of a layer's feed-forward part.
+        dropout: Dropout rate in the transformer.
+        pair_rank: Size of the style vectors; 0 leaves the plain transformer.
+        preset: `paper` changes the defaults to the paper's protocol.
+        seed: Random seed.
+        fine_tune: Train ResNet-18 too.
+        negatives: Name of the negative set.
+        resample: Draw that set's strategy afresh each epoch.
+        modality_dropout: Chance of hiding an item's image or text, and again a whole outfit's.
+        a: An outfit weighs 1 + a ln(1 + likes / b); 0 is the unweighted baseline.
+        b: The scale of likes in that weight.
+        max_weight: Clip the weight.
+        negative_weight: A negative weighs what its source outfit does, or 1.
+        alpha: The focal loss's weight of positives.
+        gamma: The focal loss's exponent.
+        epochs: Most epochs to train.
+        batch_size: Outfits a step, each with its negatives; by default 128, or fewer for a small dataset.
+        learning_rate: AdamW's peak rate for the transformer.
+        pair_learning_rate: Peak rate for the style vectors.
+        encoder_learning_rate: Peak rate for a fine-tuned ResNet.
+        weight_decay: AdamW's weight decay.
+        schedule: How the learning rate changes.
+        clip: Largest norm of the gradient.
+        select: The validation metric that picks the epoch, or `last`.
+        patience: Stop after this many epochs without a better one.
+        extra_validation_negatives: Further negatives for each validation outfit, which steady the AUC.
+        calibrate: Fit the calibration and the threshold on validation.
+
+    Returns:
+        Every run's figures, and each variant's difference in test AUC from the first.
+
+    Example:
+        >>> results = polyprep.sweep("out/dataset", "sweeps/likes", "train/table3.yaml", seeds=[0], epochs=1)
+    """
+
+def train(
+    dataset: str | os.PathLike[str],
+    run: str | os.PathLike[str],
+    recipe: str | os.PathLike[str] | None = None,
+    *,
+    image_encoder: str = "timm/resnet18.tv_in1k",
+    text_encoder: str = "sentence-transformers/all-MiniLM-L6-v2",
+    width: int = 128,
+    layers: int = 2,
+    heads: int = 4,
+    feed_forward: int = 512,
+    dropout: float = 0.3,
+    pair_rank: int = 256,
+    preset: Literal["default", "paper"] = "default",
+    seed: int = 0,
+    fine_tune: bool = False,
+    negatives: str = "k7-star",
+    resample: bool = True,
+    modality_dropout: float = 0.1,
+    a: float = 1,
+    b: float = 10,
+    max_weight: float | None = None,
+    negative_weight: Literal["source", "one"] = "source",
+    alpha: float = 0.5,
+    gamma: float = 2,
+    epochs: int = 4,
+    batch_size: int | None = None,
+    learning_rate: float = 0.0003,
+    pair_learning_rate: float = 0.002,
+    encoder_learning_rate: float = 2e-05,
+    weight_decay: float = 0.05,
+    schedule: Literal["linear", "one-cycle"] = "linear",
+    clip: float | None = None,
+    select: Literal["auc", "f1", "last"] = "auc",
+    patience: int | None = 5,
+    extra_validation_negatives: int = 7,
+    calibrate: bool = True,
+    device: str = "auto",
+    overwrite: bool = False,
+    tensorboard: bool = False,
+    feature_memory: float = 8,
+) -> TrainSummary:
+    """Train the likes-weighted OutfitTransformer. It embeds first if need be, and resumes if it was cut short.
+
+    Args:
+        dataset: A dataset with a train split and a negative set.
+        run: The folder to make.
+        recipe: A YAML file of settings, which the keywords override.
+        image_encoder: Hub name or folder of a ResNet-18, CLIP or SigLIP model, or none.
+        text_encoder: Hub name or folder of a Sentence-BERT, CLIP or SigLIP model, or none.
+        width: Width of a token, for each modality.
+        layers: Transformer layers.
+        heads: Attention heads.
+        feed_forward: Width of a layer's feed-forward part.
+        dropout: Dropout rate in the transformer.
+        pair_rank: Size of the style vectors; 0 leaves the plain transformer.
+        preset: `paper` changes the defaults to the paper's protocol.
+        seed: Random seed.
+        fine_tune: Train ResNet-18 too.
+        negatives: Name of the negative set.
+        resample: Draw that set's strategy afresh each epoch.
+        modality_dropout: Chance of hiding an item's image or text, and again a whole outfit's.
+        a: An outfit weighs 1 + a ln(1 + likes / b); 0 is the unweighted baseline.
+        b: The scale of likes in that weight.
+        max_weight: Clip the weight.
+        negative_weight: A negative weighs what its source outfit does, or 1.
+        alpha: The focal loss's weight of positives.
+        gamma: The focal loss's exponent.
+        epochs: Most epochs to train.
+        batch_size: Outfits a step, each with its negatives; by default 128, or fewer for a small dataset.
+        learning_rate: AdamW's peak rate for the transformer.
+        pair_learning_rate: Peak rate for the style vectors.
+        encoder_learning_rate: Peak rate for a fine-tuned ResNet.
+        weight_decay: AdamW's weight decay.
+        schedule: How the learning rate changes.
+        clip: Largest norm of the gradient.
+        select: The validation metric that picks the epoch, or `last`.
+        patience: Stop after this many epochs without a better one.
+        extra_validation_negatives: Further negatives for each validation outfit, which steady the AUC.
+        calibrate: Fit the calibration and the threshold on validation.
+        device: auto, cpu, cuda or cuda:N; auto takes CUDA if present.
+        overwrite: Replace a finished run that has other settings or data.
+        tensorboard: Log each epoch to RUN/tensorboard.
+        feature_memory: GB of features to hold in memory; more are memory-mapped.
+
+    Returns:
+        The best epoch, with its validation AUC and threshold.
+
+    Example:
+        >>> summary = polyprep.train("out/dataset", "runs/unweighted", a=0, epochs=2)
+    """
+
+def verify(path: str | os.PathLike[str], *, manifest: str | os.PathLike[str] | None = None) -> Verdict:
+    """Check a folder that polyprep made or, given a `manifest`, a raw download.
+
+    Args:
+        path: The folder or download.
+        manifest: Check a raw download against this list of known dumps.
+
+    Returns:
+        The count of files checked, and a line for each fault.
+
+    Example:
+        >>> assert not polyprep.verify("out/dataset").faults
+    """

@@ -1,0 +1,1 @@
+"""The tables of a dataset: their schemas, the Dataset class, and ragged arrays."""

@@ -1,0 +1,91 @@
+"""Outfits as flat arrays, so that no step needs an object per outfit."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+PADDING = -1
+
+
+@dataclass(frozen=True)
+class RaggedArray:
+    """Groups of unequal length, such as the item rows of outfits.
+
+    `rows` (entries,) holds the groups end to end, and `sizes` (groups,) their lengths.
+    """
+
+    rows: np.ndarray
+    sizes: np.ndarray
+
+    @classmethod
+    def from_arrow(cls, lists: pa.Array | pa.ChunkedArray) -> Self:
+        rows = np.asarray(pc.list_flatten(lists))
+        sizes = np.asarray(pc.list_value_length(lists))
+        return cls(rows, sizes.astype(np.int64))
+
+    @classmethod
+    def join(cls, *parts: Self) -> Self:
+        return cls(np.concatenate([part.rows for part in parts]), np.concatenate([part.sizes for part in parts]))
+
+    def __len__(self) -> int:
+        return len(self.sizes)
+
+    @property
+    def starts(self) -> np.ndarray:
+        """(groups,): where each group begins in `rows`."""
+        return np.cumsum(self.sizes) - self.sizes
+
+    @property
+    def group_index(self) -> np.ndarray:
+        """(entries,): the group of each entry."""
+        return np.repeat(np.arange(len(self)), self.sizes)
+
+    @property
+    def position(self) -> np.ndarray:
+        """(entries,): the place of each entry within its group."""
+        return np.arange(len(self.rows)) - np.repeat(self.starts, self.sizes)
+
+    def take(self, groups: np.ndarray) -> Self:
+        """The groups at these indices, or under this mask."""
+        sizes = self.sizes[groups]
+        new_starts = np.cumsum(sizes) - sizes
+        shifts = self.starts[groups] - new_starts
+        old_entries = np.arange(sizes.sum()) + np.repeat(shifts, sizes)
+        return type(self)(self.rows[old_entries], sizes)
+
+    def keep(self, entry_mask: np.ndarray) -> Self:
+        """The same groups, each with only its entries under the mask."""
+        return type(self)(self.rows[entry_mask], self.count(entry_mask))
+
+    def count(self, entry_mask: np.ndarray) -> np.ndarray:
+        """(groups,): how many of each group's entries are under the mask."""
+        return np.bincount(self.group_index[entry_mask], minlength=len(self))
+
+    def padded(self) -> np.ndarray:
+        """(groups, largest size), filled up with PADDING."""
+        matrix = np.full((len(self), self.sizes.max(initial=0)), PADDING, np.int64)
+        matrix[self.group_index, self.position] = self.rows
+        return matrix
+
+    def to_arrow(self, values: pa.Array | pa.ChunkedArray | None = None) -> pa.ListArray:
+        """A list column of the rows, or of what `values` holds at those rows."""
+        flat = pa.array(self.rows, pa.int32())
+        if values is not None:
+            flat = pa.chunked_array(values.take(flat)).combine_chunks()
+        offsets = pa.array(np.append(0, np.cumsum(self.sizes)), pa.int32())
+        return pa.ListArray.from_arrays(offsets, flat)
+
+
+def integer_codes(column: pa.ChunkedArray) -> np.ndarray:
+    """Small integers that are equal where the values are; -1 for null."""
+    return np.asarray(column.combine_chunks().dictionary_encode().indices.fill_null(-1))
+
+
+def distinct(values: np.ndarray) -> np.ndarray:
+    """What `np.unique` gives for integers. That hashes them, which at a million takes a hundred times as long."""
+    ordered = np.sort(values)
+    is_first = np.diff(ordered, prepend=ordered[:1] - 1) > 0
+    return ordered[is_first]

@@ -1,0 +1,1 @@
+"""From scores to metrics, intervals and comparisons. Nothing here imports torch."""

@@ -1,0 +1,1 @@
+"""Using a run: scores, styles and its measurement on a split."""

@@ -1,0 +1,1 @@
+"""Making a run: training data, objective, steps, processes and the run folder."""

@@ -1,0 +1,167 @@
+"""What training needs from a dataset, prepared once."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import torch
+
+from polyprep.curate.item_codes import ItemCodes
+from polyprep.curate.negative_sets import Examples
+from polyprep.curate.sampler import Negatives, Sampler
+from polyprep.curate.settings import NegativeSettings
+from polyprep.dataset.ragged import PADDING, RaggedArray
+from polyprep.encode.checkpoints import Checkpoint
+from polyprep.encode.embedding import Embedder, names_of
+from polyprep.encode.encoders import Preprocessor, load_resnet
+from polyprep.images.normalization import transform_of
+from polyprep.model.network import InputSizes, OutfitTransformer, Whitening
+from polyprep.model.weighting import likes_weights
+from polyprep.model.words import vocabulary_of
+from polyprep.store.errors import PolyprepError, SettingsError
+from polyprep.training.feature_tables import FeatureTables, item_features
+from polyprep.training.fine_tune_images import FineTuneImages
+from polyprep.training.objective import Epoch
+from polyprep.training.settings import TrainSettings
+
+WHITENING_SAMPLE = 30_000  # items
+
+
+class LossWeights(NamedTuple):
+    """For each kept outfit of a split: its own weight in the loss, and that of its negatives."""
+
+    positive: np.ndarray
+    negative: np.ndarray
+
+
+@dataclass(frozen=True)
+class Validation:
+    """The stored examples come first, and further negatives of the same outfits follow to steady the AUC."""
+
+    outfits: RaggedArray
+    labels: np.ndarray
+    stored_weights: np.ndarray  # one for each stored example
+
+
+class TrainingData:
+    """The outfits, weights and features of the train and validation splits, and each epoch's negatives."""
+
+    def __init__(self, embedder: Embedder, encoders: dict[str, Checkpoint], settings: TrainSettings) -> None:
+        self.dataset = dataset = embedder.dataset
+        self.settings = settings
+        self.encoders = encoders
+        self.transform = transform_of(dataset)
+        self.negative_settings = NegativeSettings(**dataset.negative_set(settings.negatives).settings)
+        self.item_codes = ItemCodes.of(dataset)
+        self.positives = dataset.kept("train")
+        self.stored_examples = Examples.load(dataset, settings.negatives, "train")
+        self.weights = self._loss_weights("train")
+        self._check_trainable()
+
+        uses_words = settings.pair_rank and "text" in encoders
+        self.vocabulary = vocabulary_of(names_of(dataset, self.positives.rows)) if uses_words else []
+        seen_splits = [dataset.kept(split) for split in ("train", "valid") if split in dataset.splits]
+        seen_rows = RaggedArray.join(*seen_splits).rows
+        self.features = item_features(embedder, encoders, self.transform, self.vocabulary, seen_rows)
+        self._check_features()
+
+        self.input_sizes = InputSizes(
+            dimensions={modality: self.features[modality].vectors.shape[1] for modality in encoders},
+            vocabulary=len(self.vocabulary),
+            categories=self.item_codes.category.max() + 1,
+        )
+        self.fine_tune_images = None
+        if settings.fine_tune:
+            preprocessor = Preprocessor(encoders["image"], self.transform)
+            self.fine_tune_images = FineTuneImages(dataset, self.features["image"].numbers, preprocessor)
+
+    def _check_trainable(self) -> None:
+        if not len(self.stored_examples.labels):
+            raise PolyprepError(
+                f"{self.dataset.path}: no train outfit has a {self.settings.negatives} negative to learn from"
+            )
+        if self.settings.fine_tune and not ("image" in self.encoders and self.encoders["image"].is_resnet):
+            raise SettingsError("fine_tune needs a dataset with images, and ResNet-18 as the image encoder")
+
+    def _check_features(self) -> None:
+        for modality in self.encoders:
+            if not self.features[modality].numbers[self.positives.rows].any():
+                raise PolyprepError(
+                    f"{self.dataset.path}: no train item has any {modality}; set {modality}_encoder to none"
+                )
+
+    def _loss_weights(self, split: str) -> LossWeights:
+        settings = self.settings
+        positive = likes_weights(self.dataset.likes(split), settings.a, settings.b, settings.max_weight)
+        negative = positive if settings.negative_weight == "source" else np.ones_like(positive)
+        return LossWeights(positive, negative)
+
+    def _sampler(self, split: str) -> Sampler:
+        settings = self.negative_settings
+        return Sampler(self.item_codes, self.dataset.kept(split), settings.strategy, settings.k)
+
+    @cached_property
+    def _train_sampler(self) -> Sampler:
+        return self._sampler("train")
+
+    @cached_property
+    def validation(self) -> Validation | None:
+        if "valid" not in self.dataset.splits:
+            return None
+        stored = Examples.load(self.dataset, self.settings.negatives, "valid")
+        if not len(stored.labels):
+            return None
+        weights = self._loss_weights("valid")
+        stored_weights = np.where(stored.labels, weights.positive[stored.sources], weights.negative[stored.sources])
+
+        drawn = self._sampler("valid").draw(np.random.default_rng(0), self.settings.extra_validation_negatives)
+        extra_negatives = drawn.outfits.take(np.isin(drawn.sources, stored.sources))
+        outfits = RaggedArray.join(stored.outfits, extra_negatives)
+        labels = np.append(stored.labels, np.zeros(len(extra_negatives), stored.labels.dtype))
+        return Validation(outfits, labels, stored_weights)
+
+    def new_network(self) -> OutfitTransformer:
+        """An untrained network, with its whitening and word statistics fitted to the training items."""
+        backbone = load_resnet(self.encoders["image"]) if self.settings.fine_tune else None
+        network = OutfitTransformer(self.settings, self.input_sizes, backbone)
+        train_rows = self.positives.rows
+        sample_rows = np.sort(np.random.default_rng(0).permutation(train_rows)[:WHITENING_SAMPLE])
+        for modality, whitening in network.whitening.items():
+            if isinstance(whitening, Whitening):
+                whitening.adapt(torch.from_numpy(self.features[modality].of(sample_rows)))
+        if network.pairs and network.pairs.words:
+            network.pairs.words.adapt(torch.from_numpy(self.features["words"].of(train_rows)))
+        return network
+
+    def _epoch_negatives(self, rng: np.random.Generator) -> Negatives:
+        if self.settings.resample:
+            return self._train_sampler.draw(rng, self.negative_settings.per_outfit)
+        stored = self.stored_examples
+        is_negative = stored.labels == 0
+        return Negatives(stored.outfits.take(is_negative), stored.sources[is_negative], stored.replaced[is_negative])
+
+    def epoch(self, rng: np.random.Generator) -> Epoch:
+        per_outfit = self.negative_settings.per_outfit
+        negatives = self._epoch_negatives(rng)
+        paired = negatives.sources[::per_outfit]  # the outfits that have negatives
+        positive_rows = self.positives.padded()  # (outfits, places)
+        negative_rows = negatives.outfits.padded()  # (paired * per_outfit, places or fewer)
+        outfits, places = positive_rows.shape
+        negative_places = negative_rows.shape[1]
+
+        rows = np.full((outfits + 1, 1 + per_outfit, places), PADDING)
+        rows[:outfits, 0] = positive_rows
+        rows[paired, 1:, :negative_places] = negative_rows.reshape(len(paired), per_outfit, negative_places)
+        weights = np.zeros(rows.shape[:2], np.float32)
+        weights[paired, 0] = self.weights.positive[paired]
+        weights[paired, 1:] = self.weights.negative[paired, None]
+        return Epoch(torch.from_numpy(rows), torch.from_numpy(weights))
+
+    def current_tables(self, network: OutfitTransformer, tables: FeatureTables, rows: np.ndarray) -> FeatureTables:
+        """`tables`, with the features of these item rows brought up to date if the backbone is being fine-tuned."""
+        if not (self.fine_tune_images and network.backbone):
+            return tables
+        numbers = self.features["image"].numbers[rows]
+        refreshed = self.fine_tune_images.refreshed(network.backbone, tables.values["image"], numbers, tables.device)
+        return tables.with_values("image", refreshed)

@@ -1,0 +1,62 @@
+"""Images for a ResNet that is fine-tuned, so that no cached feature can stand in for it."""
+
+import tempfile
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from polyprep.dataset.reading import Dataset
+from polyprep.encode.cache import writable_home
+from polyprep.encode.encoders import ImageEncoder, Preprocessor
+from polyprep.images.decoder import decode
+from polyprep.store.console import progress
+from polyprep.store.parallel import in_tasks, parallel_map
+from polyprep.store.settings import Workers
+
+IMAGES_PER_TASK = 16
+IMAGES_PER_PASS = 512
+
+
+class FineTuneImages:
+    """The images that `Features.numbers` counts. Shards cannot be read out of order, so the bytes are spooled once."""
+
+    def __init__(self, dataset: Dataset, item_numbers: np.ndarray, preprocessor: Preprocessor) -> None:
+        self.preprocessor = preprocessor
+        numbers, rows = np.unique(item_numbers, return_index=True)
+        self.spans = np.zeros((numbers.max() + 1, 2), np.int64)  # each image's start and end in the spool
+        with tempfile.TemporaryFile(dir=writable_home(dataset.path), prefix=".") as file:
+            for part in dataset.shard_parts(rows[numbers > 0]):
+                for pick, data in zip(part.picks, part.images(), strict=True):
+                    self.spans[pick + 1] = file.tell(), file.tell() + len(data)
+                    file.write(data)
+            file.write(b"\0")  # an empty file cannot be mapped
+            self.spool = np.memmap(file, mode="r")
+
+    def _decode(self, numbers: Sequence[int]) -> list[np.ndarray]:
+        return [self.preprocessor.pixels(decode(self.spool[slice(*self.spans[n])].tobytes()).image) for n in numbers]
+
+    def load(self, numbers: list[int]) -> list[np.ndarray]:
+        tasks = in_tasks(numbers, IMAGES_PER_TASK)
+        return [pixels for some in parallel_map(self._decode, tasks, Workers(), None) for pixels in some]
+
+    def features(self, backbone: nn.Module, numbers: Tensor, device: torch.device) -> Tensor:
+        """Features with gradients, from `numbers` (outfits, places) to (outfits, places, size).
+
+        Each distinct image goes through once.
+        """
+        distinct, places = numbers.unique(return_inverse=True)
+        pixels = np.stack(self.load(distinct.clamp(min=1).tolist()))  # number 0 borrows an image, and is zeroed
+        vectors = backbone(self.preprocessor.normalize(torch.from_numpy(pixels).to(device)))
+        return nn.functional.embedding(places.to(device), vectors * (distinct > 0).to(device)[:, None]).float()
+
+    def refreshed(self, backbone: nn.Module, stale: Tensor, numbers: np.ndarray, device: torch.device) -> np.ndarray:
+        """A feature table with these images' rows computed by the backbone as it now is."""
+        table, encoder = stale.cpu().numpy().copy(), ImageEncoder(backbone.eval(), self.preprocessor, device)
+        numbers = np.unique(numbers[numbers > 0])
+        starts = range(0, len(numbers), IMAGES_PER_PASS)
+        for start in progress(starts, "Encoding images", len(starts)):
+            some = numbers[start : start + IMAGES_PER_PASS]
+            table[some] = encoder.encode_pixels(self.load(some.tolist()))
+        return table

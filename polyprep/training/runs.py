@@ -1,0 +1,134 @@
+"""A run folder: the record of a training, and the model that it gave."""
+
+import os
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from pydantic import BaseModel
+from safetensors.torch import load
+from torch import nn
+
+from polyprep.dataset.reading import Dataset
+from polyprep.encode.checkpoints import Checkpoint, locate
+from polyprep.encode.devices import choose_device
+from polyprep.encode.embedding import Embedder, Features
+from polyprep.encode.encoders import Preprocessor, load_resnet
+from polyprep.evaluation.calibration import Calibration, probabilities
+from polyprep.evaluation.split_evaluation import Predictor
+from polyprep.images.normalization import Transform
+from polyprep.model.network import InputSizes, OutfitTransformer
+from polyprep.store.errors import PolyprepError
+from polyprep.store.folder import Folder, kind_of
+from polyprep.store.settings import PathLike, Workers
+from polyprep.training.feature_tables import FeatureTables, item_features, predict
+from polyprep.training.fine_tune_images import FineTuneImages
+from polyprep.training.settings import TrainSettings
+
+RECORD = "run.json"
+WEIGHTS = "weights.safetensors"
+VOCABULARY = "vocabulary.txt"
+STYLE = "style.safetensors"
+HISTORY = "history.csv"
+ENCODERS = "encoders"
+DATASET_NOTE = "dataset"  # an absolute path, for a run that was moved on this machine
+
+
+class EncoderRecord(BaseModel):
+    """Where a run finds one of its encoders again."""
+
+    name: str  # on the Hub or, if `bundled`, a folder within the run
+    revision: str
+    bundled: bool
+
+
+class RunRecord(BaseModel):
+    """The content of `run.json`."""
+
+    settings: TrainSettings
+    dataset: str  # relative to the run
+    dataset_fingerprint: str
+    negatives_fingerprint: str
+    encoders: dict[str, EncoderRecord]
+    transform: Transform | None
+    shape: InputSizes
+    largest_outfit: int
+    best_epoch: int
+    calibration: Calibration
+    threshold: float
+    history: list[dict[str, Any]]
+
+
+class Run:
+    """A finished run. Its network and encoders are loaded when first needed."""
+
+    def __init__(self, path: PathLike, device: str = "auto") -> None:
+        self.folder, self.device = Folder(path, "run"), choose_device(device)
+        self.record = RunRecord.model_validate_json(self.folder.read(RECORD))
+
+    @cached_property
+    def encoders(self) -> dict[str, Checkpoint]:
+        return {
+            modality: locate(
+                str(self.folder.path / encoder.name) if encoder.bundled else encoder.name, modality, encoder.revision
+            )
+            for modality, encoder in self.record.encoders.items()
+        }
+
+    @cached_property
+    def vocabulary(self) -> list[str]:
+        return self.folder.read(VOCABULARY).decode().split()
+
+    @cached_property
+    def network(self) -> OutfitTransformer:
+        with torch.random.fork_rng([]):
+            backbone = load_resnet(self.encoders["image"]) if self.record.settings.fine_tune else None
+            network = OutfitTransformer(self.record.settings, self.record.shape, backbone)
+        network.load_state_dict(load(self.folder.read(WEIGHTS)))
+        return network.to(self.device).eval()
+
+    def dataset(self, given: PathLike | None) -> Dataset:
+        """The dataset named or, failing that, the one trained on, provided that it has not changed."""
+        if given:
+            return Dataset(given)
+        noted = self.folder.note(DATASET_NOTE)
+        places = [Path(os.path.normpath(self.folder.path.resolve() / self.record.dataset))]
+        places += [Path(os.fsdecode(noted))] if noted else []
+        found = [Dataset(place) for place in places if kind_of(place) == "dataset"]
+        for dataset in found:
+            if dataset.fingerprint == self.record.dataset_fingerprint:
+                return dataset
+        cause = f"{found[0].path} has changed since training" if found else f"its dataset is no longer at {places[-1]}"
+        raise PolyprepError(f"{self.folder.path}: {cause}; name the dataset to use with --dataset")
+
+    def embedder(self, dataset: Dataset) -> Embedder:
+        return Embedder(dataset, str(self.device), Workers())
+
+    def feature_tables(self, features: dict[str, Features]) -> FeatureTables:
+        """A modality that no item has still needs its row of zeros, of the size that the network expects."""
+        for modality, size in self.record.shape.dimensions.items():
+            if not features[modality].numbers.any():
+                features[modality] = Features(np.zeros((1, size), np.float32), features[modality].numbers)
+        return FeatureTables.of(features, self.device)
+
+    def _fine_tuned_features(self, backbone: nn.Module, dataset: Dataset, rows: np.ndarray) -> Features:
+        keys, numbers = self.embedder(dataset).image_keys(rows)
+        images = FineTuneImages(dataset, numbers, Preprocessor(self.encoders["image"], self.record.transform))
+        empty = torch.zeros(len(keys) + 1, self.record.shape.dimensions["image"])
+        return Features(images.refreshed(backbone, empty, numbers, self.device), numbers)
+
+    def predictor(self, dataset: Dataset, rows: np.ndarray) -> Predictor:
+        """Logits for outfits of these item rows, seen through the run's own encoders and transform."""
+        backbone = self.network.backbone
+        frozen = {name: encoder for name, encoder in self.encoders.items() if not (backbone and name == "image")}
+        features = item_features(self.embedder(dataset), frozen, self.record.transform, self.vocabulary, rows)
+        if backbone:
+            features["image"] = self._fine_tuned_features(backbone, dataset, rows)
+        if len(rows) and not any(table.numbers.any() for table in features.values()):
+            raise PolyprepError(f"{dataset.path}: has no {' or '.join(self.encoders)} for this run to read")
+        return partial(predict, self.network, self.feature_tables(features))
+
+    def probabilities(self, logits: np.ndarray) -> np.ndarray:
+        return probabilities(logits, self.record.calibration)
