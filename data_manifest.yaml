@@ -4,7 +4,10 @@ dumps:
   maryland:
     credit: Han, Wu, Jiang and Davis, "Learning Fashion Compatibility with Bidirectional LSTMs", ACM MM 2017
     url: https://github.com/xthan/polyvore-dataset
-    get: polyvore.tar.gz (labels) is in that repository, and its README links to polyvore-images.tar.gz.
+    get: >-
+      polyvore.tar.gz (labels) is in that repository. The image URLs are dead, and its README links to a copy of the
+      photos at https://www.kaggle.com/datasets/dnepozitek/maryland-polyvore-images. About two thirds of them are also
+      at https://huggingface.co/datasets/Marqo/polyvore.
     licence: Apache-2.0 for the repository. The photos belong to third parties.
     files:
       train_no_dup.json:
@@ -28,7 +31,9 @@ dumps:
   polyvore-outfits:
     credit: Vasileva et al., "Learning Type-Aware Embeddings for Fashion Compatibility", ECCV 2018
     url: https://github.com/mvasil/fashion-compatibility
-    get: That repository's README links to the archive, which holds 68,306 outfits.
+    get: >-
+      https://huggingface.co/datasets/mvasil/polyvore-outfits, with an account that has accepted its terms. It holds
+      68,306 outfits, and their photos as Parquet.
     licence: For research and education only. The photos and metadata belong to third parties.
     files:
       polyvore_item_metadata.json: {}

@@ -1,10 +1,11 @@
-"""Dumps of any size, with photos of the real dump's size."""
+"""Dumps and catalogues of any size, with photos of the real dump's size."""
 
 import io
 import json
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from PIL import Image, ImageChops
 
 from polyprep.sources.drawings import SHAPES, draw_item
@@ -28,8 +29,41 @@ def photo_pool(folder: Path | None) -> list[bytes]:
     return pool
 
 
+def _distinct_copy(pool: list[bytes], number: int) -> bytes:
+    """A comment segment makes every file distinct."""
+    photo = pool[number % len(pool)]
+    return photo[:2] + b"\xff\xfe\x00\x0a" + number.to_bytes(8) + photo[2:]
+
+
+def write_catalogue(folder: Path, products: int, outfits: int, pool: list[bytes] | None) -> Path:
+    """Outfits of 3 to 8 items, with no splits. A few products are in very many, and a fifth repeat the look before."""
+    rng = np.random.default_rng(outfits)
+    folder.mkdir(parents=True)
+    ids = np.array([f"SKU-{number:07d}" for number in range(products)])
+    table = {
+        "product_id": ids,
+        "category": [f"family {number % 40}" for number in range(products)],
+        "name": [f"brand{number % 997} colour{number % 41} garment{number % 40}" for number in range(products)],
+        "colour": [f"colour{number % 41}" for number in range(products)],
+        "season": [f"season {number % 7}" for number in range(products)],
+    }
+    pd.DataFrame(table).to_csv(folder / "products.csv", index=False)
+
+    popularity = 1 / (np.arange(products) + 20)
+    chosen, sizes = rng.choice(products, (outfits, 8), p=popularity / popularity.sum()), rng.integers(3, 9, outfits)
+    repeats = np.arange(1, outfits, 5)
+    chosen[repeats, 1:], sizes[repeats] = chosen[repeats - 1, 1:], sizes[repeats - 1]
+    outfit_ids = np.array([f"look-{number}" for number in range(outfits)])
+    uses = {"outfit_id": outfit_ids.repeat(sizes), "product_id": ids[chosen[np.arange(8) < sizes[:, None]]]}
+    pd.DataFrame(uses).to_csv(folder / "outfits.csv", index=False)
+    for number, product_id in enumerate(ids):
+        if pool:
+            (folder / f"{product_id}.jpg").write_bytes(_distinct_copy(pool, number))
+    return folder
+
+
 def write_dump(folder: Path, outfits: int, pool: list[bytes] | None) -> Path:
-    """Outfits of 4 to 8 items, 6.5 on average. A comment segment makes every file distinct."""
+    """Outfits of 4 to 8 items, 6.5 on average."""
     rng, tid = np.random.default_rng(outfits), 10**7
     folder.mkdir(parents=True)
     for number, (split, share) in enumerate(SPLIT_SHARES.items(), 1):
@@ -43,9 +77,9 @@ def write_dump(folder: Path, outfits: int, pool: list[bytes] | None) -> Path:
                     {"index": index, "name": name, "price": 20.0, "likes": 5, "image": url, "categoryid": category}
                 )
                 if pool:
-                    photo, path = pool[tid % len(pool)], folder / f"images/{set_id}/{index}.jpg"
+                    path = folder / f"images/{set_id}/{index}.jpg"
                     path.parent.mkdir(parents=True, exist_ok=True)
-                    path.write_bytes(photo[:2] + b"\xff\xfe\x00\x0a" + tid.to_bytes(8) + photo[2:])
+                    path.write_bytes(_distinct_copy(pool, tid))
             description = "A generated look, with a description about as long as those of the real dump. " * 2
             records.append(
                 {"set_id": str(set_id), "name": "look", "likes": set_id % 500, "desc": description, "items": items}

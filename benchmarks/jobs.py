@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 import polyprep
-from benchmarks.inputs import photo_pool, write_dump
+from benchmarks.inputs import photo_pool, write_catalogue, write_dump
 from benchmarks.timing import Timing, call, command
 
 Rows = Iterator[list[str]]
@@ -171,4 +171,20 @@ def growth(bench: Bench) -> Rows:
         yield from _label_steps(dataset, size)
 
 
-JOBS = {job.__name__: job for job in (build, stats, normalize, negatives, embed, train, learn, choice, growth)}
+def catalogue(bench: Bench) -> Rows:
+    for products, outfits, pool in ((500, 400, bench.pool), (20_000, 15_000, bench.pool), (20_000, 50_000, None)):
+        raw = write_catalogue(bench.scratch(), products, outfits, pool)
+        api, cli = call("ours.convert", raw, bench.scratch()), command("convert", raw, bench.scratch())
+        job = f"convert, {outfits:,} outfits of {products:,} products {'with' if pool else 'without'} photos"
+        yield _versus(job, "pandas and SciPy", call("with_pandas.convert", raw, bench.scratch()), api, cli, 1e-9)
+    for products, outfits in ((50_000, 125_000), (100_000, 250_000), (200_000, 500_000)):
+        raw, dataset = write_catalogue(bench.scratch(), products, outfits, None), bench.scratch()
+        size = f"{outfits:,} outfits of {products:,} products"
+        yield _alone(f"build, {size}", command("build", raw, dataset))
+    yield from _label_steps(dataset, size)
+    yield _alone(f"split by product, {size}", command("split", dataset, "--by", "product"))
+
+
+JOBS = {
+    job.__name__: job for job in (build, stats, normalize, negatives, embed, train, learn, choice, growth, catalogue)
+}

@@ -6,7 +6,7 @@ import numpy as np
 
 import polyprep
 from benchmarks.timing import Timed, best_of
-from polyprep.curate.pools import ItemCodes
+from polyprep.curate.item_codes import ItemCodes
 from polyprep.curate.sampler import Sampler
 from polyprep.display.logs import SearchLog
 from polyprep.display.preferences import fit_weights
@@ -22,6 +22,12 @@ def stats(path: str) -> list[float]:
 def build(raw: str, out: str) -> list[float]:
     building.build(raw, out, keep="all")
     return stats(out)
+
+
+def convert(raw: str, out: str) -> list[float]:
+    source = single_steps.convert(raw, out).source
+    assert source.split
+    return [source.split.groups, *(stats(out)[:3] if source.images else [])]
 
 
 def refilter(dataset: str) -> None:

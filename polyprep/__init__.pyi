@@ -24,6 +24,7 @@ from polyprep.workflows.inspection import FolderInfo as FolderInfo
 from polyprep.workflows.inspection import audit as audit
 from polyprep.workflows.inspection import info as info
 from polyprep.workflows.sweeps import SweepResults as SweepResults
+from polyprep.workflows.upgrading import upgrade as upgrade
 from polyprep.workflows.verification import Verdict as Verdict
 
 __version__: str
@@ -35,6 +36,12 @@ def build(
     images: str | os.PathLike[str] | None = None,
     no_images: bool = False,
     variant: Literal["nondisjoint", "disjoint"] | None = None,
+    products: str | os.PathLike[str] | None = None,
+    outfits: str | os.PathLike[str] | None = None,
+    column: Mapping[Any, Any] = {},
+    split_by: str | None = None,
+    shares: float | Sequence[float] = (0.7, 0.1, 0.2),
+    split_seed: int = 0,
     keep: Literal["fashion", "fashion+beauty", "all"] = "fashion",
     min_items: int = 2,
     max_items: int | None = None,
@@ -47,6 +54,8 @@ def build(
     k: int = 7,
     seed: int = 0,
     per_outfit: int = 1,
+    same: Literal["category", "type", "any"] = "category",
+    within: str | None = None,
     name: str | None = None,
     reference: str | os.PathLike[str] | Mapping[str, Any] | None = None,
     mode: Literal["match", "standardize"] = "match",
@@ -57,28 +66,37 @@ def build(
     scheduler: str | None = None,
     export: bool = True,
 ) -> Dataset:
-    """Convert, filter, measure, normalise (given a `reference`), draw negatives and export.
+    """Convert, split (if need be), filter, measure, normalise (given a `reference`), draw negatives and export.
 
     On an existing dataset, a setting that is not given keeps its stored value.
 
     Args:
-        raw: The dump, as a folder, tar or zip.
+        raw: The dump or catalogue, as a folder, tar or zip.
         dataset: The folder to make, or a dataset to bring up to date.
-        images: Folder or archive of the images.  [default: those in RAW]
+        images: Folder, archive or Parquet file of the images.  [default: those in RAW]
         no_images: Convert the labels alone.
         variant: Version of Polyvore Outfits.  [default: nondisjoint, or the only one present]
+        products: A catalogue's table of products.  [default: RAW/products.*]
+        outfits: A catalogue's table of outfits.  [default: RAW/outfits.*]
+        column: A catalogue's column for a role, such as product_id=sku (repeatable).
+        split_by: What stays in one split: outfit (each look), product, or a column's values; split gives the
+            source's own.  [default: the source's own splits, or else outfit]
+        shares: Shares of train, valid and test.  [default: 0.7,0.1,0.2]
+        split_seed: Random seed of the split.
         keep: Category groups to keep.
         min_items: Reject smaller outfits.
         max_items: Cut larger outfits to their first items.  [default: 8 for Maryland, else no limit]
         disjoint: Remove from train every product or image that valid or test holds.
         missing_images: What to do with an item that has no usable image.
         max_missing: Stop if a larger share of items has no usable image.
-        taxonomy: Table (category_id, group, semantic_category) whose rows replace the built-in ones.
+        taxonomy: Table (category or category_id, group, semantic_category) whose rows replace the usual ones.
         display_type: Keep only items of this display type (repeatable); needs `display classify --store` first.
         strategy: k: replace min(k, n) items; k* or k-star: min(k, n - 2); k** or k-star-star: the last ones.
         k: Most items to replace.
         seed: Random seed.
         per_outfit: Negatives for each outfit.
+        same: What a replacement shares with the item: its category, its semantic type, or nothing.
+        within: A product column, such as a season, whose value a replacement must share too.
         name: Name of the set.  [default: such as k7-star]
         reference: Statistics to aim for: the output of `stats --json`, a folder of images or a dataset.
         mode: Map pixels so that they take the reference's statistics, or compute (x - mean) / std.
@@ -104,18 +122,31 @@ def convert(
     images: str | os.PathLike[str] | None = None,
     no_images: bool = False,
     variant: Literal["nondisjoint", "disjoint"] | None = None,
+    products: str | os.PathLike[str] | None = None,
+    outfits: str | os.PathLike[str] | None = None,
+    column: Mapping[Any, Any] = {},
+    split_by: str | None = None,
+    shares: float | Sequence[float] = (0.7, 0.1, 0.2),
+    split_seed: int = 0,
     reset: bool = False,
     jobs: int | None = None,
     scheduler: str | None = None,
 ) -> Dataset:
-    """Convert a raw dump to Parquet, losing nothing.
+    """Convert a raw dump or a catalogue to Parquet, losing nothing.
 
     Args:
-        raw: The dump, as a folder, tar or zip.
+        raw: The dump or catalogue, as a folder, tar or zip.
         dataset: The folder to make, or a dataset to convert again.
-        images: Folder or archive of the images.  [default: those in RAW]
+        images: Folder, archive or Parquet file of the images.  [default: those in RAW]
         no_images: Convert the labels alone.
         variant: Version of Polyvore Outfits.  [default: nondisjoint, or the only one present]
+        products: A catalogue's table of products.  [default: RAW/products.*]
+        outfits: A catalogue's table of outfits.  [default: RAW/outfits.*]
+        column: A catalogue's column for a role, such as product_id=sku (repeatable).
+        split_by: What stays in one split: outfit (each look), product, or a column's values; split gives the
+            source's own.  [default: the source's own splits, or else outfit]
+        shares: Shares of train, valid and test.  [default: 0.7,0.1,0.2]
+        split_seed: Random seed of the split.
         reset: Give each setting that is not given its default, not its stored value.
         jobs: Parallel workers.  [default: one per core]
         scheduler: Address of a Dask scheduler that runs the shard work.
@@ -131,7 +162,7 @@ def demo(out: str | os.PathLike[str], *, device: str = "auto", outfits: int = 14
     """Generate a small dump, then build, train, evaluate, score and report.
 
     Args:
-        out: The folder for `raw`, `dataset` and `run`.
+        out: The folder for `raw`, `dataset` and `run`, and for `shop`, a catalogue to try.
         device: auto, cpu, cuda or cuda:N; auto takes CUDA if present.
         outfits: Outfits to generate.
         seed: Random seed.
@@ -243,7 +274,7 @@ def filter(
         disjoint: Remove from train every product or image that valid or test holds.
         missing_images: What to do with an item that has no usable image.
         max_missing: Stop if a larger share of items has no usable image.
-        taxonomy: Table (category_id, group, semantic_category) whose rows replace the built-in ones.
+        taxonomy: Table (category or category_id, group, semantic_category) whose rows replace the usual ones.
         display_type: Keep only items of this display type (repeatable); needs `display classify --store` first.
         reset: Give each setting that is not given its default, not its stored value.
 
@@ -261,6 +292,8 @@ def negatives(
     k: int = 7,
     seed: int = 0,
     per_outfit: int = 1,
+    same: Literal["category", "type", "any"] = "category",
+    within: str | None = None,
     name: str | None = None,
     reset: bool = False,
 ) -> Dataset:
@@ -272,6 +305,8 @@ def negatives(
         k: Most items to replace.
         seed: Random seed.
         per_outfit: Negatives for each outfit.
+        same: What a replacement shares with the item: its category, its semantic type, or nothing.
+        within: A product column, such as a season, whose value a replacement must share too.
         name: Name of the set.  [default: such as k7-star]
         reset: Give each setting that is not given its default, not its stored value.
 
@@ -320,6 +355,12 @@ def run(
     images: str | os.PathLike[str] | None = None,
     no_images: bool = False,
     variant: Literal["nondisjoint", "disjoint"] | None = None,
+    products: str | os.PathLike[str] | None = None,
+    outfits: str | os.PathLike[str] | None = None,
+    column: Mapping[Any, Any] = {},
+    split_by: str | None = None,
+    shares: float | Sequence[float] = (0.7, 0.1, 0.2),
+    split_seed: int = 0,
     keep: Literal["fashion", "fashion+beauty", "all"] = "fashion",
     min_items: int = 2,
     max_items: int | None = None,
@@ -332,6 +373,8 @@ def run(
     k: int = 7,
     seed: int = 0,
     per_outfit: int = 1,
+    same: Literal["category", "type", "any"] = "category",
+    within: str | None = None,
     name: str | None = None,
     reference: str | os.PathLike[str] | Mapping[str, Any] | None = None,
     mode: Literal["match", "standardize"] = "match",
@@ -349,21 +392,30 @@ def run(
 
     Args:
         recipe: A YAML file with `raw`, `dataset` and any of the other keywords.
-        images: Folder or archive of the images.  [default: those in RAW]
+        images: Folder, archive or Parquet file of the images.  [default: those in RAW]
         no_images: Convert the labels alone.
         variant: Version of Polyvore Outfits.  [default: nondisjoint, or the only one present]
+        products: A catalogue's table of products.  [default: RAW/products.*]
+        outfits: A catalogue's table of outfits.  [default: RAW/outfits.*]
+        column: A catalogue's column for a role, such as product_id=sku (repeatable).
+        split_by: What stays in one split: outfit (each look), product, or a column's values; split gives the
+            source's own.  [default: the source's own splits, or else outfit]
+        shares: Shares of train, valid and test.  [default: 0.7,0.1,0.2]
+        split_seed: Random seed of the split.
         keep: Category groups to keep.
         min_items: Reject smaller outfits.
         max_items: Cut larger outfits to their first items.  [default: 8 for Maryland, else no limit]
         disjoint: Remove from train every product or image that valid or test holds.
         missing_images: What to do with an item that has no usable image.
         max_missing: Stop if a larger share of items has no usable image.
-        taxonomy: Table (category_id, group, semantic_category) whose rows replace the built-in ones.
+        taxonomy: Table (category or category_id, group, semantic_category) whose rows replace the usual ones.
         display_type: Keep only items of this display type (repeatable); needs `display classify --store` first.
         strategy: k: replace min(k, n) items; k* or k-star: min(k, n - 2); k** or k-star-star: the last ones.
         k: Most items to replace.
         seed: Random seed.
         per_outfit: Negatives for each outfit.
+        same: What a replacement shares with the item: its category, its semantic type, or nothing.
+        within: A product column, such as a season, whose value a replacement must share too.
         name: Name of the set.  [default: such as k7-star]
         reference: Statistics to aim for: the output of `stats --json`, a folder of images or a dataset.
         mode: Map pixels so that they take the reference's statistics, or compute (x - mean) / std.
@@ -373,7 +425,7 @@ def run(
         jobs: Parallel workers.  [default: one per core]
         scheduler: Address of a Dask scheduler that runs the shard work.
         export: Write DATASET/outfit_transformer.
-        raw: The dump, as a folder, tar or zip.
+        raw: The dump or catalogue, as a folder, tar or zip.
         dataset: The folder to make.
         more_negatives: The settings of further negative sets.
 
@@ -394,19 +446,22 @@ def score(
     device: str = "auto",
     dataset: str | os.PathLike[str] | None = None,
     outfit: str | os.PathLike[str] | None = None,
+    product: str | Sequence[str] = (),
     item_id: int | Sequence[int] = (),
 ) -> OutfitScore:
     """Score one outfit, overall and by style. For many outfits, use `Scorer`.
 
     Args:
         run: A finished run.
-        items: Each an `Item`, an (image, text) pair or a photo's path. Those of `outfit` and `item_id` join them.
+        items: Each an `Item`, an (image, text) pair or a photo's path. Those of `outfit`, `item_id` and
+            `product` join them.
         style: Any style keyword (repeatable).
         keywords: Your own keywords in place of the built-in 20 (comma-separated or repeated).
         method: How a style's fit is scaled.
         device: auto, cpu, cuda or cuda:N; auto takes CUDA if present.
         dataset: Dataset to read.  [default: the one that the run was trained on]
         outfit: Table with an `image`, a `text` or both for each item.
+        product: Product id in the dataset (repeatable).
         item_id: Item id in the dataset (repeatable).
 
     Returns:
@@ -415,6 +470,31 @@ def score(
     Example:
         >>> result = polyprep.score("out/run", [(None, "lace blouse"), (None, "maxi skirt")], style="boho")
         >>> overall, as_boho = result.score, result.styles["boho"]
+    """
+
+def split(
+    dataset: str | os.PathLike[str],
+    *,
+    shares: float | Sequence[float] = (0.7, 0.1, 0.2),
+    seed: int = 0,
+    by: str = "outfit",
+    reset: bool = False,
+) -> Dataset:
+    """Divide the outfits into train, valid and test anew. What was built on the old splits is redone or removed.
+
+    Args:
+        dataset: A converted dataset.
+        shares: Shares of train, valid and test.  [default: 0.7,0.1,0.2]
+        seed: Random seed.
+        by: What stays in one split: outfit (each look), product, or a column's values; split gives the source's
+            own.
+        reset: Give each setting that is not given its default, not its stored value.
+
+    Returns:
+        The dataset.
+
+    Example:
+        >>> dataset = polyprep.split(polyprep.build("out/raw", "data/resplit"), by="product", shares=[0.6, 0.2, 0.2])
     """
 
 def stats(

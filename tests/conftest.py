@@ -8,7 +8,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import polyprep
-from polyprep.sources.generated import generate_dump
+from polyprep.sources.generated import generate_catalogue, generate_dump
 from polyprep.store.stage import Writer
 
 settings.register_profile(
@@ -55,6 +55,24 @@ def raw(tmp_path_factory):
 def built(raw, tmp_path_factory):
     """The default build of `raw`. Read-only: `own_dataset` is a copy to change."""
     return polyprep.build(raw, tmp_path_factory.mktemp("built") / "dataset").path
+
+
+@pytest.fixture(scope="session")
+def shop(tmp_path_factory):
+    """A generated catalogue with photos and no splits. Read-only: `own_shop` is a copy to change."""
+    folder = tmp_path_factory.mktemp("shop")
+    generate_catalogue(Writer(folder), outfits=90)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def built_shop(shop, tmp_path_factory):
+    return polyprep.build(shop, tmp_path_factory.mktemp("built-shop") / "dataset").path
+
+
+@pytest.fixture
+def own_shop(shop, tmp_path):
+    return shutil.copytree(shop, tmp_path / "shop")
 
 
 @pytest.fixture

@@ -1,13 +1,17 @@
 """Small dumps, folder snapshots and command runners for the tests."""
 
+import csv
+import ctypes
 import hashlib
 import io
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
+import pyarrow.feather
 from click.testing import CliRunner
 from PIL import Image
 
@@ -90,6 +94,21 @@ def write_dump(folder, **splits):
     return folder
 
 
+def write_metadata(folder, item_ids):
+    kinds = ["tops", "shoes ", "jewellery"]
+    records = {
+        str(item_id): {
+            "url_name": f"product {item_id}",
+            "title": "",
+            "category_id": str(115 + item_id % 3),  # furniture in the Maryland taxonomy
+            "semantic_category": kinds[item_id % 3],
+            "catgeories": ["Women"],
+        }
+        for item_id in item_ids
+    }
+    (folder / "polyvore_item_metadata.json").write_text(json.dumps(records))
+
+
 def encoded(image, file_format="PNG", **options):
     data = io.BytesIO()
     image.save(data, file_format, **options)
@@ -103,6 +122,40 @@ def noise(seed, size=(24, 16)):
 def pooled_moments(paths):
     pixels = np.concatenate([np.asarray(Image.open(path).convert("RGB")).reshape(-1, 3) for path in paths]) / 255
     return pixels.mean(axis=0), pixels.std(axis=0)
+
+
+def cached_features(folder):
+    """Every cached vector below a folder, by key."""
+    tables = [pyarrow.feather.read_table(path) for path in sorted(Path(folder).rglob("*.arrow"))]
+    return {row["key"]: np.array(row["features"]) for table in tables for row in table.to_pylist()}
+
+
+def write_table(path, rows):
+    """A CSV file, from a dict for each row."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("w", newline="", encoding="utf-8") as file:
+        writer = csv.DictWriter(file, list(dict.fromkeys(name for row in rows for name in row)))
+        writer.writeheader()
+        writer.writerows(rows)
+    return path
+
+
+def write_catalogue(folder, outfits, **product_columns):
+    """From lists of product ids. A further column is given as a function of the id; `category` has a default."""
+    product_columns = {"category": lambda product_id: str(product_id)[0]} | product_columns
+    ids = dict.fromkeys(product_id for products in outfits for product_id in products)
+    rows = [{"product_id": key} | {name: value(key) for name, value in product_columns.items()} for key in ids]
+    write_table(folder / "products.csv", rows)
+    uses = [{"outfit_id": f"o{n}", "product_id": key} for n, products in enumerate(outfits) for key in products]
+    write_table(folder / "outfits.csv", uses)
+    return folder
+
+
+def obey_permissions():
+    """Root ignores permissions, unless it gives up the capability to."""
+    drop_capability, override_permissions = 24, 1
+    if os.geteuid() == 0:
+        ctypes.CDLL(None).prctl(drop_capability, override_permissions, 0, 0, 0)
 
 
 def read_json(path):

@@ -19,6 +19,7 @@ from polyprep.workflows.settings import (
     FilterCommand,
     NegativesCommand,
     NormalizeCommand,
+    SplitCommand,
     VerifySettings,
 )
 
@@ -28,12 +29,17 @@ path_argument = click.argument("path", type=PATH)
 FAULTS_SHOWN = 50
 
 
-@click.command(epilog=example("build polyvore.tar.gz data/maryland --images polyvore-images.tar.gz"))
+@click.command(
+    epilog=example(
+        "build polyvore.tar.gz data/maryland --images polyvore-images.zip",
+        "build shop data/shop --column product_id=sku --column category=family",
+    )
+)
 @raw_argument
 @dataset_argument
 @flags(BuildSettings)
 def build(raw: Path, dataset: Path, **settings: Any) -> None:
-    """Make a dataset and its export from a raw dump.
+    """Make a dataset and its export from a raw dump or a catalogue.
 
     Runs convert, filter, stats, normalize (given --reference), negatives and export. RAW is a folder, tar or zip.
     On an existing dataset, a setting that is not given keeps its stored value, unless you pass --reset.
@@ -55,9 +61,18 @@ def run(recipe: Path, overrides: dict[str, Any]) -> None:
 @dataset_argument
 @flags(ConvertCommand)
 def convert(raw: Path, dataset: Path, **settings: Any) -> None:
-    """Convert a raw dump to Parquet, losing nothing."""
+    """Convert a raw dump or a catalogue to Parquet, losing nothing."""
     polyprep.convert(raw, dataset, **given(settings))
     print_folder(dataset, as_changed=True)
+
+
+@click.command(epilog=example("split data/shop --by product", "split data/shop --by season --shares 0.6,0.2,0.2"))
+@dataset_argument
+@flags(SplitCommand)
+def split(dataset: Path, **settings: Any) -> None:
+    """Divide the outfits into train, valid and test anew."""
+    polyprep.split(dataset, **given(settings))
+    print_folder(dataset)
 
 
 @click.command("filter", epilog=example("filter data/maryland --keep fashion+beauty --min-items 3"))
@@ -149,6 +164,18 @@ def audit(dataset: Path, as_json: bool) -> None:
     print_table(*shortcuts_table(found))
     for row in found["unresolved_benchmarks"]:
         click.echo(f"The original {row['split']} benchmark is left out: only {row['resolved']:.1%} of it resolves.")
+    click.echo("\n".join(found["advice"]) or "Nothing here is high enough to matter.")
 
 
-COMMANDS = [build, run, convert, filter_, stats, normalize, negatives, export, info, verify, audit]
+@click.command(epilog=example("upgrade /shared/maryland data/maryland"))
+@path_argument
+@click.argument("dest", type=PATH)
+def upgrade(path: Path, dest: Path) -> None:
+    """Copy a read-only dataset or run into the current format.
+
+    A folder that can be written needs no such step: the first command that opens it upgrades it.
+    """
+    print_folder(polyprep.upgrade(path, dest))
+
+
+COMMANDS = [build, run, convert, split, filter_, stats, normalize, negatives, export, info, verify, audit, upgrade]

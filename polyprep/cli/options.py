@@ -8,7 +8,7 @@ import click
 import yaml
 from pydantic.fields import FieldInfo
 
-from polyprep.store.settings import SWITCH, Settings, leaves, load_yaml
+from polyprep.store.settings import SWITCH, Settings, Typed, leaves, load_yaml
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 PATH = click.Path(path_type=Path, readable=False)
@@ -20,6 +20,11 @@ def _option(name: str, field: FieldInfo) -> Callable[[Command], Command]:
     details: dict[str, Any] = {"help": field.description, "multiple": get_origin(field.annotation) is tuple}
     if SWITCH in field.metadata:
         return click.option(f"--{flag}/--no-{flag}", name, default=field.default, show_default=True, **details)
+    for marker in field.metadata:
+        if isinstance(marker, Typed):
+            return click.option(
+                f"--{flag}", name, metavar=marker.form, multiple=marker.repeatable, help=field.description
+            )
     if kinds == [bool]:
         return click.option(f"--{flag}", name, is_flag=True, **details)
     if isinstance(kinds[0], str):  # the settings class checks the choice, for flags and recipes alike

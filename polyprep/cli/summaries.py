@@ -8,6 +8,8 @@ import click
 
 import polyprep
 from polyprep.cli.output import print_table
+from polyprep.curate.settings import BY_OUTFIT, BY_PRODUCT
+from polyprep.dataset.source import Source
 from polyprep.reports.tables import negative_sets_table, rejects_table, selection_table
 from polyprep.store.errors import some_of
 
@@ -16,15 +18,22 @@ def triple(values: Sequence[float]) -> str:
     return " ".join(f"{value:.6f}" for value in values)
 
 
-def _conversion(summary: dict[str, Any]) -> None:
-    items = sum(summary["items"].values())
-    source = " ".join(filter(None, [summary["source"], summary["variant"]]))
-    click.echo(f"Source: {source}, {sum(summary['outfits'].values()):,} outfits and {items:,} items")
-    for layout, count in summary["image_layouts"].items():
-        click.echo(f"Images: laid out as {layout}, covering {count:,} of {items:,} items ({count / items:.1%})")
-    if not summary["image_layouts"]:
+def _conversion(source: Source) -> None:
+    outfits, items = sum(source.outfits.values()), sum(source.items.values())
+    name = " ".join(filter(None, [source.name, source.variant]))
+    click.echo(f"Source: {name}, {outfits:,} outfits and {items:,} items, of {source.products:,} products")
+    if source.attributes:
+        click.echo(f"Attributes: {some_of(source.attributes, 20)}")
+    if split := source.split:
+        units = {BY_OUTFIT: "looks", BY_PRODUCT: "products"}.get(split.by, "values")
+        dropped = f"; the filter drops {split.items_outside:,} items for that" if split.items_outside else ""
+        click.echo(f"Split: by {split.by}, with each of {split.groups:,} {units} in one split{dropped}")
+    owners, noun = (source.products, "products") if source.is_catalogue else (items, "items")
+    for layout, count in source.image_layouts.items():
+        click.echo(f"Images: laid out as {layout}, covering {count:,} of {owners:,} {noun} ({count / owners:.1%})")
+    if not source.image_layouts:
         click.echo("Images: none")
-    if errors := summary["image_errors"]:
+    if errors := source.image_errors:
         click.echo("Images not usable: " + ", ".join(f"{count:,} {error}" for error, count in errors.items()))
     click.echo()
 
@@ -48,9 +57,9 @@ def print_folder(path: Path, as_changed: bool = False) -> None:
         for summary in steps.values():
             print_table(["", ""], [[key, value] for key, value in summary.items() if not isinstance(value, list)])
         return
-    _conversion(steps["convert"])
+    _conversion(Source.model_validate(steps["convert"]))
     if as_changed and steps["convert"]["image_errors"]:
-        _name_bad_images(path)
+        _name_bad_images(polyprep.Dataset(path))
     if "filter" in steps:
         print_table(*selection_table(steps["filter"]["splits"]))
         print_table(*rejects_table(steps["filter"]["splits"]))
@@ -63,11 +72,12 @@ def print_folder(path: Path, as_changed: bool = False) -> None:
         )
 
 
-def _name_bad_images(path: Path) -> None:
-    items = polyprep.Dataset(path).table("items", ["set_id", "index", "image_file", "image_error"])
-    names = [
-        f"{item['image_file'] or '{set_id}/{index}'.format_map(item)} ({item['image_error']})"
-        for item in items.filter(items["image_error"].is_valid()).to_pylist()
-    ]
+def _name_bad_images(dataset: "polyprep.Dataset") -> None:
+    from polyprep.curate.selection import photo_label  # it imports NumPy, which `--help` must not wait for
+
+    table, ids = ("products", ["product_id"]) if dataset.source.is_catalogue else ("items", ["set_id", "index"])
+    owners = dataset.table(table, [*ids, "image_file", "image_error"])
+    bad = owners.filter(owners["image_error"].is_valid()).to_pylist()
+    names = [f"{photo_label(row)} ({row['image_error']})" for row in bad]
     names.sort(key=lambda name: name.endswith("(missing)"))
-    click.echo(f"No usable image: {some_of(names, 20)}. The items table lists all, in image_error.\n", err=True)
+    click.echo(f"No usable image: {some_of(names, 20)}. The {table} table lists all, in image_error.\n", err=True)

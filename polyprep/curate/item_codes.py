@@ -1,13 +1,18 @@
 """Items as small integers, and the test of whether a set of products is a real outfit."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
+from polyprep.curate.settings import NegativeSettings
 from polyprep.dataset.ragged import PADDING, RaggedArray, integer_codes
 from polyprep.dataset.reading import Dataset
+from polyprep.store.columns import column_name
+from polyprep.store.errors import SettingsError, suggestion
 
 
 def is_among(values: np.ndarray, ordered: np.ndarray) -> np.ndarray:
@@ -16,9 +21,19 @@ def is_among(values: np.ndarray, ordered: np.ndarray) -> np.ndarray:
     return nearest == values
 
 
+def _product_column(dataset: Dataset, given: str) -> np.ndarray:
+    name, known = column_name(given), ["category", "semantic_category", *dataset.source.attributes]
+    if name not in known:
+        raise SettingsError(f"{dataset.path}: its products have no column {given!r}; {suggestion(name, known)}")
+    return integer_codes(pc.utf8_lower(dataset.table("products", [name])[0]))
+
+
 @dataclass(frozen=True)
 class ItemCodes:
-    """The `category` and `product` of each item row, as small integers, and the `real` outfits of all splits."""
+    """The `category` and `product` of each item row, as small integers, and the `real` outfits of all splits.
+
+    A replacement has the same `category`. For a negative set, that code stands for whatever its settings ask to share.
+    """
 
     category: np.ndarray
     product: np.ndarray
@@ -26,8 +41,18 @@ class ItemCodes:
 
     @classmethod
     def of(cls, dataset: Dataset) -> Self:
-        items = dataset.table("items", ["category_id", "product"])
-        return cls(integer_codes(items["category_id"]), integer_codes(items["product"]), dataset.kept())
+        items = dataset.table("items", ["category_id", "product_row"])
+        return cls(integer_codes(items["category_id"]), np.asarray(items["product_row"]), dataset.kept())
+
+    def pooled_by(self, dataset: Dataset, settings: NegativeSettings) -> Self:
+        shared = self.category if settings.same == "category" else np.zeros_like(self.category)
+        if settings.same == "type":
+            kept = dataset.table("kept_items", ["row", "semantic_category"])
+            shared[kept["row"]] = integer_codes(kept["semantic_category"])
+        if settings.within:
+            values = 1 + _product_column(dataset, settings.within)[self.product].astype(np.int64)  # 0 for none
+            shared = integer_codes(pa.array(shared * (values.max() + 1) + values))
+        return replace(self, category=shared)
 
     def products_of(self, rows: np.ndarray) -> np.ndarray:
         """The product of each item row in an array of any shape. Padding stays padding."""

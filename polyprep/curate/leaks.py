@@ -5,14 +5,15 @@ from typing import Any, TypedDict
 
 import numpy as np
 import pyarrow.compute as pc
-from scipy import sparse
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import GroupKFold, cross_val_predict
 
-from polyprep.curate.item_codes import ItemCodes
+from polyprep.curate.audit_advice import CUES, advice_on
+from polyprep.curate.cues import Cues
+from polyprep.curate.looks import Looks
 from polyprep.curate.negative_sets import Examples
-from polyprep.dataset.ragged import RaggedArray, integer_codes
+from polyprep.dataset.ragged import RaggedArray, distinct
 from polyprep.dataset.reading import Dataset
 
 FOLDS = 5
@@ -25,57 +26,60 @@ class Audit(TypedDict):
     overlap: list[dict[str, Any]]
     shortcuts: list[dict[str, Any]]
     unresolved_benchmarks: list[dict[str, Any]]
+    advice: list[str]  # on each finding that is high enough to matter
 
 
 def _overlap(dataset: Dataset) -> list[dict[str, Any]]:
-    items = dataset.table("items", ["product", "image_sha256"])
-    anonymous = np.asarray(pc.starts_with(items["product"], "item:"))
+    items = dataset.table("items", ["product", "product_row", "photo"])
+    product_rows = np.asarray(items["product_row"])
+    is_anonymous = np.asarray(pc.starts_with(items["product"], "item:")) & (not dataset.source.is_catalogue)
     identities = {
-        "products": np.where(anonymous, -1, integer_codes(items["product"])),
-        "images": integer_codes(items["image_sha256"]),
+        "products": np.where(is_anonymous, -1, product_rows),
+        "images": np.asarray(items["photo"].fill_null(-1)),
     }
-    kept = {split: dataset.kept(split).rows for split in dataset.splits}
+    kept = {split: dataset.kept(split) for split in dataset.splits}
+    every_outfit = RaggedArray.join(*kept.values())
+    looks = Looks(RaggedArray(product_rows[every_outfit.rows], every_outfit.sizes))
+    split_of_outfit = np.repeat(list(kept), list(map(len, kept.values())))
     pairs = []
     for first, second in combinations(kept, 2):
         pair: dict[str, Any] = {"splits": [first, second]}
         for kind, identity in identities.items():
-            earlier, later = (values[values >= 0] for values in (identity[kept[first]], identity[kept[second]]))
+            earlier, later = (
+                values[values >= 0] for values in (identity[kept[first].rows], identity[kept[second].rows])
+            )
             known = len(earlier) > 0 and len(later) > 0
-            pair[kind] = len(np.intersect1d(earlier, later)) if known else None
-            pair[f"{kind}_share"] = float(np.isin(later, earlier).mean()) if known else None
+            is_shared = np.isin(later, earlier, kind="table")
+            pair[kind] = len(distinct(later[is_shared])) if known else None
+            pair[f"{kind}_share"] = float(is_shared.mean()) if known else None
+        pair |= dict.fromkeys(["looks", "looks_share"])
+        if pair["products"] is not None:
+            is_repeat = looks.repeats(*(np.flatnonzero(split_of_outfit == split) for split in (first, second)))
+            pair |= {"looks": int(is_repeat.sum()), "looks_share": float(is_repeat.mean())}
         pairs.append(pair)
     return pairs
 
 
-def _shortcuts(item_codes: ItemCodes, pool: np.ndarray, examples: Examples) -> dict[str, float | None]:
+def _shortcuts(cues: Cues, pool: np.ndarray, examples: Examples) -> dict[str, float | None]:
     """The cross-validated AUC of a logistic model that sees one cue. A positive and its negatives share a fold."""
-    outfits, labels = examples.outfits, examples.labels
-    if np.bincount(labels, minlength=2).min() < MIN_PER_LABEL:
-        return dict.fromkeys(["size", "categories", "frequency"])
-    uses = np.bincount(item_codes.product[pool], minlength=item_codes.product.max() + 1)
-    log_uses = np.log1p(uses[item_codes.product[outfits.rows]])
-    frequency = np.bincount(outfits.group_index, log_uses) / outfits.sizes
-    cues = {
-        "size": sparse.csr_matrix((np.ones(len(labels)), (np.arange(len(labels)), outfits.sizes))),
-        "categories": sparse.csr_matrix(
-            (np.ones(len(outfits.rows)), (outfits.group_index, item_codes.category[outfits.rows]))
-        ),
-        "frequency": frequency.round(9)[:, None],
-    }
+    aucs: dict[str, float | None] = dict.fromkeys(CUES)
+    if np.bincount(examples.labels, minlength=2).min() < MIN_PER_LABEL:
+        return aucs
     model, folds = LogisticRegression(max_iter=500), GroupKFold(FOLDS, shuffle=True, random_state=0)
-    scores = {
-        name: cross_val_predict(model, cue, labels, groups=examples.sources, cv=folds, method="decision_function")
-        for name, cue in cues.items()
-    }
-    return {name: float(roc_auc_score(labels, score)) for name, score in scores.items()}
+    divisions = list(folds.split(examples.labels, groups=examples.sources))
+    for name, cue in cues.of(examples.outfits, pool).items():
+        if cue is not None:
+            scores = cross_val_predict(model, cue, examples.labels, cv=divisions, method="decision_function")
+            aucs[name] = float(roc_auc_score(examples.labels, scores))
+    return aucs
 
 
 def find_leaks(dataset: Dataset) -> Audit:
-    item_codes, shortcuts, unresolved = ItemCodes.of(dataset), [], []
+    cues, shortcuts, unresolved = Cues(dataset), [], []
 
     def check(name: str, split: str, pool: np.ndarray, examples: Examples) -> None:
-        cues = _shortcuts(item_codes, pool, examples)
-        shortcuts.append({"examples": name, "split": split, "rows": len(examples.labels)} | cues)
+        aucs = _shortcuts(cues, pool, examples)
+        shortcuts.append({"examples": name, "split": split, "rows": len(examples.labels)} | aucs)
 
     for name in dataset.negative_sets:
         for split in dataset.splits:
@@ -88,4 +92,7 @@ def find_leaks(dataset: Dataset) -> Audit:
         each = np.arange(len(table))
         examples = Examples(RaggedArray.from_arrow(table["item_rows"]), np.asarray(table["label"]), each, each)
         check("original benchmark", split, np.asarray(dataset.table("items", ["row"], split)[0]), examples)
-    return {"overlap": _overlap(dataset), "shortcuts": shortcuts, "unresolved_benchmarks": unresolved}
+    overlap = _overlap(dataset)
+    return Audit(
+        overlap=overlap, shortcuts=shortcuts, unresolved_benchmarks=unresolved, advice=advice_on(overlap, shortcuts)
+    )

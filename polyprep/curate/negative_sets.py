@@ -10,10 +10,11 @@ from polyprep.curate.blanks import draw_blanks
 from polyprep.curate.item_codes import ItemCodes
 from polyprep.curate.sampler import Negatives, Sampler
 from polyprep.curate.settings import NegativeSettings
-from polyprep.dataset.ragged import RaggedArray, distinct
+from polyprep.dataset.ragged import RaggedArray, distinct, integer_codes
 from polyprep.dataset.reading import Dataset
 from polyprep.dataset.splits import SPLITS
 from polyprep.dataset.tables import shard_name
+from polyprep.store.console import log
 from polyprep.store.draft import Draft
 from polyprep.store.errors import SettingsError
 from polyprep.store.parquet import to_parquet
@@ -55,9 +56,11 @@ class Examples(NamedTuple):
 
 
 def _draw_split(
-    stage: Stage, dataset: Dataset, item_codes: ItemCodes, item_ids: pa.Array, split: str, settings: NegativeSettings
+    stage: Stage, dataset: Dataset, item_codes: ItemCodes, ids: pa.Table, split: str, settings: NegativeSettings
 ) -> dict[str, Any]:
-    kept = dataset.table("kept_outfits", ["set_id", "split", "likes", "item_rows"], split)
+    is_catalogue = dataset.source.is_catalogue
+    origin_columns = ["set_id", "split", "likes", *["outfit_id"] * is_catalogue]
+    kept = dataset.table("kept_outfits", [*origin_columns, "item_rows"], split)
     positives = RaggedArray.from_arrow(kept["item_rows"])
     sampler = Sampler(item_codes, positives, settings.strategy, settings.k)
     # Questions have a stream of their own, so all sets of one seed share them.
@@ -66,12 +69,15 @@ def _draw_split(
     examples, blanks = Examples.pair(positives, negatives), draw_blanks(sampler, blank_rng)
 
     def write(table: str, sources: np.ndarray, labels: np.ndarray, columns: dict[str, Any]) -> None:
-        origin = {name: kept[name].take(sources) for name in ("set_id", "split", "likes")}
+        origin = {name: kept[name].take(sources) for name in origin_columns}
         rows = pa.table(origin | {"label": labels.astype(np.int8)} | columns)
         stage.write(shard_name(f"{table}/{settings.set_name}", split), to_parquet(rows))
 
     def lists(prefix: str, groups: RaggedArray) -> dict[str, Any]:
-        return {f"{prefix}_ids": groups.to_arrow(item_ids), f"{prefix}_rows": groups.to_arrow()}
+        columns = {f"{prefix}_ids": groups.to_arrow(ids["item_id"]), f"{prefix}_rows": groups.to_arrow()}
+        if is_catalogue:
+            columns[f"{prefix}_product_ids".removeprefix("item_")] = groups.to_arrow(ids["product_id"])
+        return columns
 
     replaced = {"replaced": examples.replaced.astype(np.int16)}
     write("negatives", examples.sources, examples.labels, lists("item", examples.outfits) | replaced)
@@ -87,6 +93,14 @@ def _draw_split(
     }
 
 
+def _note_if_types_are_categories(dataset: Dataset) -> None:
+    kept = dataset.table("kept_items", ["category_id", "semantic_category"])
+    if np.array_equal(integer_codes(kept[0]), integer_codes(kept[1])):
+        log.warning(
+            "Each category is a type of its own here; --column semantic_category=NAME or --taxonomy groups them"
+        )
+
+
 def negatives_step(draft: Draft, settings: NegativeSettings) -> None:
     dataset, name = Dataset(draft), settings.set_name
     dataset.step("filter")
@@ -95,8 +109,11 @@ def negatives_step(draft: Draft, settings: NegativeSettings) -> None:
             raise SettingsError(f"{draft.path}: the name {name!r} differs from the set {other!r} only in letter case")
 
     def make(stage: Stage) -> dict[str, Any]:
-        item_codes, item_ids = ItemCodes.of(dataset), dataset.table("items", ["item_id"])[0].combine_chunks()
-        return {split: _draw_split(stage, dataset, item_codes, item_ids, split, settings) for split in dataset.splits}
+        item_codes = ItemCodes.of(dataset).pooled_by(dataset, settings)
+        ids = dataset.table("items", ["item_id", *["product_id"] * dataset.source.is_catalogue]).combine_chunks()
+        if settings.same == "type" and dataset.source.is_catalogue:
+            _note_if_types_are_categories(dataset)
+        return {split: _draw_split(stage, dataset, item_codes, ids, split, settings) for split in dataset.splits}
 
     draft.step(
         f"negatives/{name}",

@@ -8,12 +8,20 @@ import numpy as np
 from polyprep.curate.item_codes import ItemCodes
 from polyprep.curate.negative_sets import Examples
 from polyprep.curate.sampler import wanted_replacements
+from polyprep.curate.settings import NegativeSettings
 from polyprep.dataset.ragged import RaggedArray
 from polyprep.dataset.reading import Dataset
 
 
 def _same(first: object, second: object) -> bool:
     return np.array_equal(np.asarray(first), np.asarray(second))
+
+
+def _points_at(dataset: Dataset, table: str, row_column: str, target: str, key: str) -> bool:
+    """Whether each row of `table` has the `key` of the row of `target` that it names."""
+    rows, keys = dataset.table(table, [row_column, key]).columns
+    target_keys = dataset.table(target, [key])[0]
+    return bool(rows.fill_null(0).to_numpy().max() < max(1, len(target_keys)) and target_keys.take(rows).equals(keys))
 
 
 def conversion_faults(dataset: Dataset) -> Iterator[str]:
@@ -26,9 +34,16 @@ def conversion_faults(dataset: Dataset) -> Iterator[str]:
         yield "items: its rows are not numbered in order"
     if not np.isin(items["set_id"], dataset.table("outfits", ["set_id"])[0]).all():
         yield "items: names a set that outfits lacks"
-    for table in ("images", "histograms") if dataset.has_images else ():
-        if not dataset.table(table, ["set_id", "index"]).equals(items.select(["set_id", "index"])):
-            yield f"{table}: its rows are not those of items"
+    if not _points_at(dataset, "items", "product_row", "products", "product_id"):
+        yield "items: its product rows and product ids disagree"
+    if not dataset.has_images:
+        return
+    for table in ("items", "products"):
+        if not _points_at(dataset, table, "photo", "photo_facts", "image_sha256"):
+            yield f"{table}: its photo rows and image hashes disagree"
+    for table in ("photos", "photo_histograms"):
+        if not dataset.table(table, ["image_sha256"]).equals(dataset.table("photo_facts", ["image_sha256"])):
+            yield f"{table}: its rows are not those of photo_facts"
 
 
 def filter_faults(dataset: Dataset) -> Iterator[str]:
@@ -55,14 +70,18 @@ class NegativeRules:
     """Written outfit by outfit with sets, unlike the sampler, so that the two do not share a mistake."""
 
     def __init__(self, dataset: Dataset) -> None:
-        self.dataset, item_codes = dataset, ItemCodes.of(dataset)
-        self.category, self.product = item_codes.category.tolist(), item_codes.product.tolist()
+        self.dataset = dataset
+        self.item_codes = item_codes = ItemCodes.of(dataset)
+        self.product = item_codes.product.tolist()
+        self.category: list[int] = []  # of the set that is being checked
         self.item_ids = np.asarray(dataset.table("items", ["item_id"])[0])
         self.real = {
             frozenset(self.product[row] for row in outfit) for outfit in item_codes.real.to_arrow().to_pylist()
         }
 
     def faults(self, name: str) -> Iterator[str]:
+        settings = NegativeSettings(**self.dataset.negative_set(name).settings)
+        self.category = self.item_codes.pooled_by(self.dataset, settings).category.tolist()
         for split in self.dataset.splits:
             kept = self.dataset.kept(split)
             for table, check in (("negatives", self._examples), ("blanks", self._questions)):

@@ -7,19 +7,31 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from polyprep.curate.settings import FilterSettings, Taxonomy
-from polyprep.curate.taxonomy import BUILT_IN, read_taxonomy
-from polyprep.dataset.ragged import RaggedArray, integer_codes
+from polyprep.curate.settings import FilterSettings
+from polyprep.curate.taxonomy import Kinds, built_in_version, classify_categories, kinds_by_id, read_taxonomy
+from polyprep.dataset.converted import listed_items
+from polyprep.dataset.ragged import RaggedArray
 from polyprep.dataset.reading import Dataset
-from polyprep.dataset.tables import write_table
+from polyprep.dataset.tables import shard_name
 from polyprep.store.console import log
 from polyprep.store.draft import Draft
 from polyprep.store.errors import PolyprepError, some_of
-from polyprep.store.settings import fingerprint
+from polyprep.store.parquet import to_parquet
 from polyprep.store.stage import Stage
 
 VERSION = "1"
 ITEM_COLUMNS = ["row", "set_id", "index", "item_id", "split", "name", "category_id", "product"]
+OUTFIT_COLUMNS = ["set_id", "split", "name", "description", "likes"]
+PHOTO_COLUMNS = ["image_file", "image_error"]
+DECIDING_COLUMNS = [
+    "set_id",
+    "category_id",
+    "semantic_category",
+    "image_error",
+    "product_row",
+    "photo",
+    "outside_split",
+]
 KEPT_GROUPS = {"fashion": ["fashion"], "fashion+beauty": ["fashion", "beauty"], "all": ["fashion", "beauty", "other"]}
 
 
@@ -38,24 +50,15 @@ class Rejections:
         self.codes[rows & self.kept] = len(self.reasons)
         self.reasons.append(reason)
 
-    def rejected(self, table: pa.Table, kind: str) -> pa.Table:
-        out = ~self.kept
-        reasons = pa.array(self.reasons).take(self.codes[out])
-        return table.filter(out).append_column("reason", reasons).add_column(0, "kind", pa.repeat(kind, len(reasons)))
-
-
-def classify_items(items: pa.Table, overrides: Taxonomy) -> tuple[pa.ChunkedArray, pa.ChunkedArray]:
-    """Each item's group ('unknown' for an id that no table has) and semantic category."""
-
-    def look_up(taxonomy: Taxonomy) -> list[pa.ChunkedArray]:
-        found = pc.index_in(items["category_id"], pa.array(list(taxonomy), pa.int64()))
-        return [pa.array([kind[part] for kind in taxonomy.values()], pa.string()).take(found) for part in (0, 1)]
-
-    own = items["semantic_category"]
-    stated = [pc.if_else(own.is_valid(), "fashion", None), own]  # a source that states one holds only fashion
-    sources = zip(look_up(overrides), stated, look_up(read_taxonomy(BUILT_IN)), strict=True)
-    group, semantic = (pc.coalesce(*choices, "unknown") for choices in sources)
-    return group, semantic
+    def rejected(self, table: pa.Table, rows: np.ndarray, kind: str) -> pa.Table:
+        """Those of `table` that were rejected. It holds these `rows`."""
+        codes = self.codes[rows]
+        reasons = pa.array(self.reasons).take(codes[codes > 0])
+        return (
+            table.filter(codes > 0)
+            .append_column("reason", reasons)
+            .add_column(0, "kind", pa.repeat(kind, len(reasons)))
+        )
 
 
 def _is_in(column: pa.ChunkedArray, values: Any) -> np.ndarray:
@@ -65,20 +68,17 @@ def _is_in(column: pa.ChunkedArray, values: Any) -> np.ndarray:
 class _Selection:
     """One run of the filter. Masks and rejections have an entry for each item row, or for each converted outfit."""
 
-    def __init__(self, dataset: Dataset, settings: FilterSettings, overrides: Taxonomy) -> None:
+    def __init__(self, dataset: Dataset, settings: FilterSettings, overrides: Kinds) -> None:
         self.dataset, self.settings = dataset, settings
-        self.outfits = dataset.table("outfits", ["set_id", "split", "name", "description", "likes"])
-        self.items = dataset.table(
-            "items", [*ITEM_COLUMNS, "semantic_category", "image_error", "image_file", "image_sha256"]
-        )
-        self.group, self.semantic = classify_items(self.items, overrides)
-        self.outfit_of_item = np.asarray(pc.index_in(self.items["set_id"], self.outfits["set_id"].combine_chunks()))
-        self.listed = RaggedArray(
-            np.arange(len(self.items)), np.bincount(self.outfit_of_item, minlength=len(self.outfits))
-        )
+        self.outfits = dataset.table("outfits", ["set_id", "split"])
+        self.items = dataset.table("items", DECIDING_COLUMNS)
+        self.group, self.semantic = classify_categories(self.items, overrides)
+        self.listed = listed_items(self.outfits, self.items)
+        self.outfit_of_item = self.listed.group_index
         self.item_rejections, self.outfit_rejections = Rejections(len(self.items)), Rejections(len(self.outfits))
 
     def decide(self) -> None:
+        self.item_rejections.reject(np.asarray(self.items["outside_split"]), "belongs to another split")
         for group in KEPT_GROUPS["all"]:
             if group not in KEPT_GROUPS[self.settings.keep]:
                 self.item_rejections.reject(_is_in(self.group, [group]), f"{group} category")
@@ -99,7 +99,7 @@ class _Selection:
         if unusable.sum() > self.settings.max_missing * wanted.sum():
             raise PolyprepError(
                 f"{self.dataset.path}: {unusable.sum():,} of {wanted.sum():,} items have no usable image, more than "
-                f"--max-missing {self.settings.max_missing:g}: {_likely_cause(self.items.filter(unusable))}. "
+                f"--max-missing {self.settings.max_missing:g}: {_likely_cause(self.dataset, unusable)}. "
                 "Fix the images, raise --max-missing, or pass --missing-images keep"
             )
         absent = _is_in(self.items["image_error"], ["missing"])
@@ -110,8 +110,8 @@ class _Selection:
 
     def _reject_overlap(self, in_train: np.ndarray) -> None:
         held_out = self.item_rejections.kept & ~in_train
-        for column in ("product", "image_sha256"):
-            values = integer_codes(self.items[column])
+        for column in ("product_row", "photo"):
+            values = np.asarray(self.items[column].fill_null(-1))
             shared = np.isin(values, values[held_out]) & (values >= 0)
             self.item_rejections.reject(in_train & shared, "also in valid or test")
 
@@ -124,22 +124,33 @@ class _Selection:
             beyond[kept.rows[kept.position >= max(limit, self.settings.min_items)]] = True
             self.item_rejections.reject(outfits[self.outfit_of_item] & beyond, "beyond max items")
 
-    def tables(self) -> dict[str, pa.Table]:
-        items, kept = self.items, self.listed.keep(self.item_rejections.kept)
-        outfits = (
-            self.outfits.append_column("item_ids", kept.to_arrow(items["item_id"]))
-            .append_column("item_rows", kept.to_arrow())
-            .append_column("altered", pa.array(kept.sizes != self.listed.sizes))
-        )
-        labelled = items.select(ITEM_COLUMNS).append_column("group", self.group)
-        named = items.select([*ITEM_COLUMNS[:-1], "image_file", "image_error"])
+    def tables(self, split: str) -> dict[str, pa.Table]:
+        """They are made split by split, since the items' texts take far more memory than deciding does."""
+        # Polyvore's ids are the integers. A catalogue's own stand beside them.
+        outfit_ids, product_ids = (["outfit_id"], ["product_id"]) if self.dataset.source.is_catalogue else ([], [])
+        outfits = self.dataset.table("outfits", [*OUTFIT_COLUMNS, *outfit_ids], split)
+        items = self.dataset.table("items", [*ITEM_COLUMNS, *outfit_ids, *product_ids, *PHOTO_COLUMNS], split)
+        rows, own_outfits = np.asarray(items["row"]), _is_in(self.outfits["split"], [split])
+        kept = self.listed.keep(self.item_rejections.kept).take(own_outfits)
+        kept_in_split = RaggedArray(rows.searchsorted(kept.rows), kept.sizes)
+
+        lists = {
+            "item_ids": kept_in_split.to_arrow(items["item_id"]),
+            "item_rows": kept.to_arrow(),
+            "altered": pa.array(kept.sizes != self.listed.sizes[own_outfits]),
+        }
+        if product_ids:
+            lists["product_ids"] = kept_in_split.to_arrow(items["product_id"])
+        with_items = pa.table([*outfits.columns, *lists.values()], [*outfits.column_names, *lists])
+        labelled = items.drop_columns(PHOTO_COLUMNS).append_column("group", self.group.take(rows))
+        labelled = labelled.append_column("semantic_category", self.semantic.take(rows))
         rejects = [
-            self.item_rejections.rejected(named, "item"),
-            self.outfit_rejections.rejected(self.outfits.select(["set_id", "split", "name"]), "outfit"),
+            self.item_rejections.rejected(items.drop_columns("product"), rows, "item"),
+            self.outfit_rejections.rejected(outfits.drop_columns(["description", "likes"]), own_outfits, "outfit"),
         ]
         return {
-            "kept_outfits": outfits.filter(self.outfit_rejections.kept),
-            "kept_items": labelled.append_column("semantic_category", self.semantic).filter(self.item_rejections.kept),
+            "kept_outfits": with_items.filter(self.outfit_rejections.kept[own_outfits]),
+            "kept_items": labelled.filter(self.item_rejections.kept[rows]),
             "rejects": pa.concat_tables(rejects, promote_options="default"),
         }
 
@@ -170,13 +181,22 @@ def _tally(rejections: Rejections, rows: np.ndarray) -> dict[str, Any]:
     return {"in": int(rows.sum()), "kept": kept, "rejected": rejected}
 
 
-def _likely_cause(unusable: pa.Table) -> str:
+def photo_label(row: dict[str, Any]) -> str:
+    """How a user finds the photo of an item or, in a catalogue, a product."""
+    owner = f"product {row['product_id']}" if "product_id" in row else "{set_id}/{index}".format_map(row)
+    return row["image_file"] or owner
+
+
+def _likely_cause(dataset: Dataset, is_unusable: np.ndarray) -> str:
+    ids = ["product_id"] if dataset.source.is_catalogue else ["set_id", "index"]
+    unusable = dataset.table("items", [*ids, "split", *PHOTO_COLUMNS]).filter(is_unusable)
     error = max(pc.value_counts(unusable["image_error"]).to_pylist(), key=lambda entry: entry["counts"])["values"]
     first = unusable.filter(pc.equal(unusable["image_error"], error)).slice(0, 1).to_pylist()[0]
     if error == "missing":
         splits = ", ".join(pc.unique(unusable["split"]).to_pylist())
-        return f"the images are likely a partial copy (gaps in {splits}, first at {first['set_id']}/{first['index']})"
-    return f"the download likely failed ({error}, first at {first['image_file']})"
+        return f"the images are likely a partial copy (gaps in {splits}, first at {photo_label(first)})"
+    guess = "the commonest fault" if dataset.source.is_catalogue else "the download likely failed"
+    return f"{guess} ({error}, first at {photo_label(first)})"
 
 
 def filter_step(draft: Draft, settings: FilterSettings) -> None:
@@ -190,12 +210,14 @@ def filter_step(draft: Draft, settings: FilterSettings) -> None:
     overrides = read_taxonomy(settings.taxonomy) if isinstance(settings.taxonomy, Path) else settings.taxonomy
 
     def make(stage: Stage) -> dict[str, Any]:
-        selection = _Selection(dataset, settings, overrides or {})
+        origin = settings.taxonomy if isinstance(settings.taxonomy, Path) else "taxonomy"
+        selection = _Selection(dataset, settings, kinds_by_id(overrides or {}, dataset, origin))
         selection.decide()
         if not selection.outfit_rejections.kept.any():
             raise PolyprepError(f"{draft.path}: the filter keeps no outfit; loosen --keep or --min-items")
-        for name, table in selection.tables().items():
-            write_table(stage, name, table, dataset.splits)
+        for split in dataset.splits:
+            for name, table in selection.tables(split).items():
+                stage.write(shard_name(name, split), to_parquet(table))
         summary = selection.summary()
         if unknown := summary["unknown_categories"]:
             log.warning("Kept %d items of unknown categories: %s", sum(unknown.values()), some_of(list(unknown), 20))
@@ -204,7 +226,7 @@ def filter_step(draft: Draft, settings: FilterSettings) -> None:
     draft.step(
         "filter",
         make,
-        version=f"{VERSION}.{fingerprint(BUILT_IN.read_text().split())}",
+        version=f"{VERSION}.{built_in_version()}",
         # The manifest holds the user's table itself, so that the step can be redone without the file.
         settings=settings.model_copy(update={"taxonomy": overrides}).plain(),
         needs=draft.fingerprints("convert", *["display"] * bool(settings.display_type)),

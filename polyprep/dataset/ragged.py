@@ -79,9 +79,17 @@ class RaggedArray:
         return pa.ListArray.from_arrays(offsets, flat)
 
 
-def integer_codes(column: pa.ChunkedArray) -> np.ndarray:
-    """Small integers that are equal where the values are; -1 for null."""
-    return np.asarray(column.combine_chunks().dictionary_encode().indices.fill_null(-1))
+def integer_codes(column: pa.Array | pa.ChunkedArray) -> np.ndarray:
+    """Small integers that are equal where the values are, in order of first appearance; -1 for null."""
+    return np.asarray(pc.index_in(column, pc.unique(column).drop_null()).fill_null(-1))
+
+
+def first_rows(codes: np.ndarray, count: int) -> np.ndarray:
+    """(count,): the first row that has each code, or -1 if none does. A code of -1 is passed over."""
+    rows = np.flatnonzero(codes >= 0)
+    firsts = np.full(count, len(codes))
+    np.minimum.at(firsts, codes[rows], rows)
+    return np.where(firsts < len(codes), firsts, -1)
 
 
 def distinct(values: np.ndarray) -> np.ndarray:

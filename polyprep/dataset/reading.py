@@ -1,16 +1,19 @@
 """Reading a built dataset."""
 
 import html
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
+from polyprep.dataset.migration import open_folder
 from polyprep.dataset.ragged import RaggedArray
 from polyprep.dataset.source import Origin, Source
-from polyprep.store.errors import PolyprepError, suggestion
+from polyprep.dataset.tables import HISTOGRAM_SIZE, IMAGE_CELL, IMAGE_FACTS
+from polyprep.store.errors import PolyprepError, nearest, suggestion
 from polyprep.store.folder import Folder, Step, StoredFile
 from polyprep.store.outputs import refuse_overlap
 from polyprep.store.parquet import from_parquet
@@ -18,18 +21,11 @@ from polyprep.store.settings import PathLike, fingerprint
 
 MIN_RESOLVED = 0.95  # a benchmark counts only if the dataset holds this share of its rows
 DUMP_MARKERS = ("_no_dup.json", "polyvore_item_metadata.json")  # label files at the top of a dump
-
-
-class ShardPart(NamedTuple):
-    """Some items of one image shard: `positions` within the file, and `picks` within the rows asked for."""
-
-    file: StoredFile
-    positions: np.ndarray
-    picks: np.ndarray
-
-    def images(self) -> list[bytes]:
-        column = from_parquet(self.file.read(), ["image.bytes"])[0].take(self.positions)
-        return column.combine_chunks().field("bytes").to_pylist()
+# Tables that are not stored, but joined when asked for: their columns of `items`, and the one from the photo tables.
+JOINED_TABLES = {
+    "images": (["set_id", "index", "item_id", "name", "category_id"], "image"),
+    "histograms": (["set_id", "index", *IMAGE_FACTS.names], "histogram"),
+}
 
 
 class Dataset:
@@ -43,7 +39,7 @@ class Dataset:
     """
 
     def __init__(self, path: PathLike | Folder) -> None:
-        self.folder = path if isinstance(path, Folder) else Folder(path, "dataset")
+        self.folder = path if isinstance(path, Folder) else open_folder(path, "dataset")
         self.path = self.folder.path
 
     def __fspath__(self) -> str:
@@ -116,7 +112,11 @@ class Dataset:
             self.require_split(split)
         if name.startswith("kept_") or name == "rejects":
             self.step("filter")
+        if name in JOINED_TABLES and self.has_images:
+            return self._joined_table(name, columns, split)
         files = self.folder.files(f"{name}/{split}" if split else name)
+        if split and not files and self.folder.files(name):
+            raise PolyprepError(f"{self.path}: the table {name!r} has no splits")
         if not files:
             known = {output for step in self.folder.steps.values() for output in step.outputs if "." not in output}
             raise PolyprepError(f"{self.path}: has no table {name!r}; {suggestion(name, known)}")
@@ -144,24 +144,70 @@ class Dataset:
         share = resolved.sum() / in_split.sum()
         return (table.filter(resolved) if share >= MIN_RESOLVED else None), float(share)
 
-    def shard_parts(self, rows: np.ndarray, table: str = "images") -> Iterator[ShardPart]:
-        """Where these item rows lie in a table that is sharded as the images are."""
-        sizes = np.array(self.source.shard_rows)
-        ends = np.cumsum(sizes)
-        order = np.argsort(rows, kind="stable")
-        parts = np.split(order, np.searchsorted(rows[order], ends[:-1]))  # the picks that each shard holds
-        for file, start, picks in zip(self.folder.files(table), ends - sizes, parts, strict=True):
-            if len(picks):
-                yield ShardPart(file, rows[picks] - start, picks)
+    def texts(self, column: pa.Array | pa.ChunkedArray) -> list[str]:
+        """Stored text as it reads, with no nulls. Polyvore's holds HTML entities; a shop's is as it was typed."""
+        stored = column.fill_null("").to_pylist()
+        return stored if self.source.is_catalogue else list(map(html.unescape, stored))
+
+    def category_names(self) -> dict[int, str]:
+        categories = self.table("categories")
+        return dict(zip(categories["category_id"].to_pylist(), self.texts(categories["name"]), strict=True))
+
+    def outfit_ids(self, split: str | None) -> np.ndarray:
+        """The kept outfits' ids as the source has them: text for a catalogue, and otherwise integers."""
+        column = "outfit_id" if self.source.is_catalogue else "set_id"
+        return np.asarray(self.table("kept_outfits", [column], split)[0])
+
+    def product_rows(self, product_ids: Sequence[str]) -> np.ndarray:
+        """Where these products are in the products table."""
+        known = self.table("products", ["product_id"])[0].combine_chunks()
+        rows = np.asarray(pc.index_in(pa.array(product_ids, pa.string()), known).fill_null(-1))
+        if (rows < 0).any():
+            unknown = product_ids[int(rows.argmin())]
+            raise PolyprepError(f"{self.path}: has no product {unknown!r}{nearest(unknown, known.to_pylist())}")
+        return rows
+
+    def photo_numbers(self, table: str = "items") -> np.ndarray:
+        """For each row of `items` or `products`: the row of its photo, or -1 where it has no usable one."""
+        numbers, errors = self.table(table, ["photo", "image_error"]).columns
+        return np.where(errors.is_valid(), -1, numbers.fill_null(-1))
+
+    @cached_property
+    def _photo_places(self) -> pa.Table:
+        return self.table("photo_facts", ["image_sha256", "part", "offset", "bytes"])
+
+    def stored_photos(self, numbers: np.ndarray) -> list[StoredFile]:
+        """Where these photos lie. Each can be read alone."""
+        if not len(numbers):
+            return []
+        parts = self.folder.files("photos")
+        places = zip(*self._photo_places.take(numbers).to_pydict().values(), strict=True)
+        return [StoredFile(parts[part].path, sha256, self.folder.edition, *span) for sha256, part, *span in places]
+
+    def _photo_bytes(self, numbers: np.ndarray) -> list[bytes | None]:
+        stored = iter(self.stored_photos(numbers[numbers >= 0]))
+        return [next(stored).read() if number >= 0 else None for number in numbers]
 
     def images(self, rows: Sequence[int] | np.ndarray) -> list[bytes | None]:
-        """The original bytes of these items' images; None where an item has no usable one."""
-        found: dict[int, bytes] = {}
-        for part in self.shard_parts(np.asarray(rows, np.int64)) if self.has_images else ():
-            found.update(zip(part.picks.tolist(), part.images(), strict=True))
-        return [found.get(pick) for pick in range(len(rows))]
+        """The original bytes of the photos of these item rows; None where an item has no usable one."""
+        return self._photo_bytes(self.photo_numbers()[np.asarray(rows, np.int64)])
 
+    def photos(self, product_ids: Sequence[str]) -> list[bytes | None]:
+        """The original bytes of these products' photos; None where a product has no usable one."""
+        return self._photo_bytes(self.photo_numbers("products")[self.product_rows(product_ids)])
 
-def plain_texts(column: pa.Array | pa.ChunkedArray) -> list[str]:
-    """Stored text is the dump's own. This is how it reads: entities resolved, and no nulls."""
-    return [html.unescape(text or "") for text in column.to_pylist()]
+    def _joined_table(self, name: str, columns: Sequence[str] | None, split: str | None) -> pa.Table:
+        """A row for each item, with its photo or its photo's histogram."""
+        item_columns, joined_column = JOINED_TABLES[name]
+        items = self.table("items", split=split)
+        table = items.select(item_columns)
+        if columns is not None and joined_column not in columns:
+            return table.select(columns)
+        if name == "images":
+            files = zip(self.images(np.asarray(items["row"])), items["image_file"].to_pylist(), strict=True)
+            joined = pa.array([data and {"bytes": data, "path": path} for data, path in files], IMAGE_CELL)
+        else:
+            joined = self.table("photo_histograms", ["histogram"])[0].take(items["photo"])
+            joined = joined.fill_null(pa.scalar([0] * HISTOGRAM_SIZE, joined.type))
+        table = table.append_column(joined_column, joined)
+        return table if columns is None else table.select(columns)

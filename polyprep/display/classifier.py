@@ -19,9 +19,10 @@ from polyprep.images.decoder import DECODER_VERSION, decode
 from polyprep.store.console import log, progress
 from polyprep.store.draft import edit
 from polyprep.store.errors import PolyprepError, SettingsError, some_of
-from polyprep.store.files import IMAGE_SUFFIXES, FileTree, Member, single_file
+from polyprep.store.files import FileTree
 from polyprep.store.folder import kind_of
 from polyprep.store.keywords import public
+from polyprep.store.members import IMAGE_SUFFIXES, Member, single_file
 from polyprep.store.outputs import OutputFile
 from polyprep.store.settings import PathLike, Workers
 from polyprep.store.stage import Stage
@@ -57,7 +58,7 @@ def _classify_files(path: Path, settings: ClassifySettings) -> pd.DataFrame:
         raise SettingsError(f"{path}: not a dataset, so --store has nowhere to put the types")
     with tempfile.TemporaryDirectory() as work:
         is_photo = path.suffix.lower() in IMAGE_SUFFIXES and not path.is_dir()
-        photos = [single_file(path)] if is_photo else [m for m in FileTree(path, Path(work)).members if m.is_image]
+        photos = [single_file(path)] if is_photo else FileTree(path, Path(work)).images()
         classifier = _classifier(settings, settings.encoder)
         encoded = encode_photos(photos, classifier.photo_encoder(settings.device), settings.jobs, strict=is_photo)
     require_usable(path, encoded)
@@ -65,7 +66,8 @@ def _classify_files(path: Path, settings: ClassifySettings) -> pd.DataFrame:
 
 
 def _classify_dataset(dataset: Dataset, settings: ClassifySettings) -> pd.DataFrame:
-    items = dataset.table("items", ["item_id", "image_file"])
+    ids = ["item_id", *["product_id"] * dataset.source.is_catalogue]
+    items = dataset.table("items", [*ids, "image_file"])
     rows = np.flatnonzero(dataset.has_image())
     if not len(rows):
         raise PolyprepError(f"{dataset.path}: has no images")
@@ -74,21 +76,20 @@ def _classify_dataset(dataset: Dataset, settings: ClassifySettings) -> pd.DataFr
         embedder = Embedder(dataset, settings.device, Workers(jobs=settings.jobs))
         features = embedder.images(classifier.checkpoint, None, rows).of(rows)
     else:
-        encode, parts = classifier.photo_encoder(settings.device), list(dataset.shard_parts(rows))
-        images = (
-            decode(data).image for part in progress(parts, "Reading photos", len(parts)) for data in part.images()
-        )
-        features = np.stack([encode([image])[0] for image in images])
+        encode = classifier.photo_encoder(settings.device)
+        numbers, photo_of_item = np.unique(dataset.photo_numbers()[rows], return_inverse=True)
+        photos = progress(dataset.stored_photos(numbers), "Reading photos", len(numbers))
+        features = np.stack([encode([decode(photo.read()).image])[0] for photo in photos])[photo_of_item]
     named = items.take(rows).to_pydict()
-    results = _results(classifier, features, path=named["image_file"], item_id=named["item_id"])
+    results = _results(classifier, features, path=named.pop("image_file"), **named)
     if settings.store:
-        _store(dataset, classifier, results.set_index(rows).reindex(range(len(items))))
+        _store(dataset, classifier, results.drop(columns=["path", *ids]).set_index(rows).reindex(range(len(items))))
     return results
 
 
 def _store(dataset: Dataset, classifier: Classifier, results: pd.DataFrame) -> None:
     def make(stage: Stage) -> dict[str, Any]:
-        table = pa.Table.from_pandas(results.drop(columns=["path", "item_id"]), preserve_index=False)
+        table = pa.Table.from_pandas(results, preserve_index=False)
         rows = pa.array(results.index, pa.int32())
         write_table(stage, "display_types", table.replace_schema_metadata().add_column(0, "row", rows))
         return {name: int(count) for name, count in results["display_type"].value_counts().items()}

@@ -21,8 +21,9 @@ from polyprep.encode.encoders import image_encoder, unit_length
 from polyprep.encode.photos import PhotoEncoder, encode_photos
 from polyprep.store.columns import is_missing
 from polyprep.store.errors import PolyprepError
-from polyprep.store.files import FileTree, Member
+from polyprep.store.files import FileTree
 from polyprep.store.keywords import public
+from polyprep.store.members import Member
 from polyprep.store.outputs import OutputFile
 from polyprep.store.settings import PathLike
 from polyprep.store.table_reader import read_table, texts

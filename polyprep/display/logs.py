@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from polyprep.display.settings import TYPES, ClassifierSettings
 from polyprep.display.type_names import in_type_order, type_name
 from polyprep.store.errors import PolyprepError
-from polyprep.store.files import single_file
+from polyprep.store.members import single_file
 from polyprep.store.settings import PathLike
 from polyprep.store.user_table import Labels, UserTable, is_plain_number_text
 

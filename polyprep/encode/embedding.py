@@ -1,6 +1,5 @@
 """Features for a dataset's items, computed once for each distinct image or text."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -9,7 +8,7 @@ from typing import NamedTuple, TypedDict
 import numpy as np
 import pyarrow.compute as pc
 
-from polyprep.dataset.reading import Dataset, ShardPart, plain_texts
+from polyprep.dataset.reading import Dataset
 from polyprep.encode.cache import FeatureCache
 from polyprep.encode.checkpoints import Checkpoint, locate
 from polyprep.encode.devices import choose_device, cores_shared_by
@@ -19,6 +18,7 @@ from polyprep.images.decoder import DECODER_VERSION, decode
 from polyprep.images.normalization import Transform, transform_of
 from polyprep.store.console import log
 from polyprep.store.errors import PolyprepError
+from polyprep.store.folder import StoredFile
 from polyprep.store.keywords import public
 from polyprep.store.parallel import in_tasks, parallel_map
 from polyprep.store.settings import PathLike, Workers
@@ -53,7 +53,7 @@ def number_keys(keys: Sequence[str | None]) -> tuple[list[str], np.ndarray]:
 
 
 def item_names(dataset: Dataset) -> list[str]:
-    return [name.strip() for name in plain_texts(dataset.table("items", ["name"])[0])]
+    return [name.strip() for name in dataset.texts(dataset.table("items", ["name"])[0])]
 
 
 def _embed_images(
@@ -61,11 +61,12 @@ def _embed_images(
     checkpoint: Checkpoint,
     transform: Transform | None,
     device: str,
-    task: tuple[ShardPart, list[str]],
+    task: list[tuple[str, StoredFile]],
 ) -> None:
-    part, keys = task
+    keys, photos = zip(*task, strict=True)
     encoder = image_encoder(checkpoint, transform, choose_device(device))
-    cache.add(keys, encoder.encode_pixels([encoder.preprocessor.pixels(decode(data).image) for data in part.images()]))
+    pixels = [encoder.preprocessor.pixels(decode(photo.read()).image) for photo in photos]
+    cache.add(keys, encoder.encode_pixels(pixels))
 
 
 def _embed_texts(cache: FeatureCache, checkpoint: Checkpoint, device: str, texts: list[str]) -> None:
@@ -110,12 +111,9 @@ class Embedder:
             return cache, keys, numbers
 
         log.info("Encoding %s images with %s", f"{len(missing_rows):,}", checkpoint.name)
-        tasks = []
-        for part in self.dataset.shard_parts(missing_rows):
-            task_count = math.ceil(len(part.picks) / IMAGES_PER_TASK)
-            for some in np.array_split(np.arange(len(part.picks)), task_count):
-                task_keys = [keys[number - 1] for number in numbers[missing_rows[part.picks[some]]]]
-                tasks.append((ShardPart(part.file, part.positions[some], part.picks[some]), task_keys))
+        missing_keys = [keys[number - 1] for number in numbers[missing_rows]]
+        photos = self.dataset.stored_photos(self.dataset.photo_numbers()[missing_rows])
+        tasks = in_tasks(list(zip(missing_keys, photos, strict=True)), IMAGES_PER_TASK)
         work = partial(_embed_images, cache, checkpoint, transform, self.device)
         with cores_shared_by(len(tasks), self.workers.jobs):
             list(parallel_map(work, tasks, self.workers, "Encoding images"))
@@ -125,6 +123,9 @@ class Embedder:
         cache = FeatureCache(self.dataset.path, "text", checkpoint)
         keys, item_numbers = number_keys(texts)
         cached = cache.keys()
+        if not cached.issuperset(keys):
+            cache.adopt_earlier(lambda sample: text_encoder(checkpoint, choose_device(self.device))(sample))
+            cached = cache.keys()
         if missing := sorted((key for key in keys if key not in cached), key=len):  # like lengths need no padding
             log.info("Encoding %s texts with %s", f"{len(missing):,}", checkpoint.name)
             tasks = in_tasks(missing, TEXTS_PER_TASK)

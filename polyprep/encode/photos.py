@@ -9,7 +9,7 @@ from PIL import Image
 from polyprep.encode.devices import cores_shared_by
 from polyprep.images.decoder import BadImage, decode, read_image
 from polyprep.store.errors import PolyprepError
-from polyprep.store.files import Member
+from polyprep.store.members import Member
 from polyprep.store.parallel import in_tasks, parallel_map
 from polyprep.store.settings import Workers
 

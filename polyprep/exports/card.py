@@ -6,12 +6,12 @@ import pyarrow as pa
 import yaml
 
 from polyprep.dataset.reading import Dataset
-from polyprep.dataset.tables import ITEMS, OUTFITS
+from polyprep.dataset.tables import ITEMS, OUTFITS, PRODUCTS, unsplit_config
 from polyprep.store.draft import Draft
 from polyprep.store.settings import fingerprint
 from polyprep.store.stage import Stage
 
-VERSION = "2"
+VERSION = "3"
 OUTPUTS = ["README.md", "croissant.json"]
 HUB_SPLITS = {"train": "train", "valid": "validation", "test": "test"}
 ORIGINS = {
@@ -48,44 +48,66 @@ _CONTEXT = {
 } | {term: f"cr:{term}" for term in _CROISSANT_TERMS.split()}
 
 
+def _unsplit_tables(dataset: Dataset) -> list[str]:
+    return ["products", "photos"] if dataset.folder.files("photos") else ["products"]
+
+
 def _configs(dataset: Dataset) -> dict[str, tuple[str, dict[str, int]]]:
     """Each config's table, and its rows by split."""
     configs = {"default": ("outfits", dataset.source.outfits)}
     if step := dataset.folder.steps.get("filter"):
         kept = {split: counts["outfits"]["kept"] for split, counts in step.summary["splits"].items()}
         configs["default"] = ("kept_outfits", kept)
-    configs["items"] = ("images" if dataset.has_images else "items", dataset.source.items)
+    configs["items"] = ("items", dataset.source.items)
     for name in sorted(dataset.negative_sets):
         summary = dataset.negative_set(name).summary
         rows = {split: counts["positives"] + counts["negatives"] for split, counts in summary.items()}
-        configs[f"negatives-{name}" if name in configs else name] = (f"negatives/{name}", rows)
+        is_taken = name in configs or name in _unsplit_tables(dataset)
+        configs[f"negatives-{name}" if is_taken else name] = (f"negatives/{name}", rows)
     return configs
 
 
-def _card(dataset: Dataset) -> str:
-    configs, origin = _configs(dataset), ORIGINS[dataset.source.name]
-    front = [
-        {
-            "config_name": name,
-            # `datasets` keys its cache by this text, and never looks at the files again.
-            "description": f"Fingerprint {fingerprint([file.sha256 for file in dataset.folder.files(table)])}",
-            # `datasets` refuses a split with no rows.
-            "data_files": [
-                {"split": HUB_SPLITS[split], "path": f"{table}/{split}/*.parquet"} for split in rows if rows[split]
-            ],
-        }
-        for name, (table, rows) in configs.items()
-        if any(rows.values())
-    ]
-    lines = [
-        f"---\n{yaml.safe_dump({'pretty_name': 'Polyvore outfits', 'configs': front}, sort_keys=False)}---\n",
-        "# Polyvore outfits\n",
+def _title(dataset: Dataset) -> str:
+    return "Catalogue outfits" if dataset.source.is_catalogue else "Polyvore outfits"
+
+
+def _provenance(dataset: Dataset) -> list[str]:
+    if dataset.source.is_catalogue:
+        return ["Built by polyprep from a catalogue of products and outfits. Its owner sets the terms of use.\n"]
+    origin = ORIGINS[dataset.source.name]
+    return [
         f"Rebuilt by polyprep from a dump in the layout of <{origin['url']}>. {origin['license']}\n",
         f"Cite: {origin['citeAs']}\n",
+    ]
+
+
+def _front_matter(dataset: Dataset) -> str:
+    def description(table: str) -> dict[str, str]:
+        """`datasets` keys its cache by this text, and never looks at the files again."""
+        return {"description": f"Fingerprint {fingerprint([file.sha256 for file in dataset.folder.files(table)])}"}
+
+    configs = []
+    for name, (table, rows) in _configs(dataset).items():
+        filled_splits = [split for split in rows if rows[split]]  # `datasets` refuses one with no rows
+        files = [{"split": HUB_SPLITS[split], "path": f"{table}/{split}/*.parquet"} for split in filled_splits]
+        if files:
+            configs.append({"config_name": name, **description(table), "data_files": files})
+    configs += [unsplit_config(table) | description(table) for table in _unsplit_tables(dataset)]
+    return yaml.safe_dump({"pretty_name": _title(dataset), "configs": configs}, sort_keys=False)
+
+
+def _card(dataset: Dataset) -> str:
+    configs = _configs(dataset)
+    lines = [
+        f"---\n{_front_matter(dataset)}---\n",
+        f"# {_title(dataset)}\n",
+        *_provenance(dataset),
         f"| config | table | {' | '.join(dataset.splits)} |",
         "| --- | --- |" + " ---: |" * len(dataset.splits),
         *(f"| {name} | `{table}` | {' | '.join(map(str, rows.values()))} |" for name, (table, rows) in configs.items()),
-        "\n`default` has a row for each outfit, `items` for each item of the dump, a negative set for each example.",
+        "\n`default` has a row for each outfit, `items` for each use of a product, a negative set for each example.",
+        f"`products` has {dataset.source.products:,} rows, and an item's `product_row` is one of them.",
+        *["`photos` has each distinct photo once, at the row that `photo` gives."] * dataset.has_images,
         "`data_manifest.yaml` records the settings, counts and hashes of every step.\n",
     ]
     return "\n".join(lines)
@@ -114,20 +136,20 @@ def _croissant(dataset: Dataset) -> dict[str, Any]:
         "@context": _CONTEXT,
         "@type": "sc:Dataset",
         "conformsTo": "http://mlcommons.org/croissant/1.0",
-        "name": "polyvore-outfits",
-        "description": "Polyvore outfits and their items, rebuilt as Parquet by polyprep.",
+        "name": _title(dataset).lower().replace(" ", "-"),
+        "description": f"{_title(dataset)} and their items, converted to Parquet by polyprep.",
         "version": "1.0.0",
-        **ORIGINS[dataset.source.name],
+        **ORIGINS.get(dataset.source.name, {}),
         "distribution": [
             {
                 "@type": "cr:FileSet",
                 "@id": f"{table}-files",
                 "encodingFormat": "application/x-parquet",
-                "includes": f"{table}/*/*.parquet",
+                "includes": f"{table}/*/*.parquet" if table in tables else f"{table}/*.parquet",
             }
-            for table in tables
+            for table in (*tables, *_unsplit_tables(dataset))
         ],
-        "recordSet": [_record_set("outfits", OUTFITS), _record_set("items", ITEMS)],
+        "recordSet": [_record_set("outfits", OUTFITS), _record_set("items", ITEMS), _record_set("products", PRODUCTS)],
     }
 
 

@@ -4,7 +4,13 @@ import html
 import json
 from typing import Any
 
-from polyprep.dataset.reading import Dataset, plain_texts
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from polyprep.curate.settings import BY_PRODUCT
+from polyprep.dataset.reading import Dataset
+from polyprep.exports.json_lists import write_json_list
 from polyprep.exports.pictures import pictures_step
 from polyprep.images.normalization import transform_of
 from polyprep.store.draft import Draft
@@ -13,54 +19,54 @@ from polyprep.store.stage import Stage
 
 VERSION = "2"
 INSIDE_DATASET = "outfit_transformer"
+NAMES = pa.list_(pa.string())
 
 
-def _own_description(extra: str | None) -> str:
+def _own_descriptions(dataset: Dataset, rows: pa.ChunkedArray) -> list[str]:
     """Never the outfit's description: items that share one would mark an outfit as real."""
-    description = json.loads(extra).get("description") if extra else None
-    return html.unescape(description) if isinstance(description, str) else ""
+    if dataset.source.is_catalogue:
+        if "description" not in dataset.source.attributes:
+            return [""] * len(rows)
+        product_rows = dataset.table("items", ["product_row"])[0].take(rows)
+        return dataset.texts(dataset.table("products", ["description"])[0].take(product_rows))
+    extras = dataset.table("items", ["extra"])[0].take(rows).to_pylist()
+    found = [json.loads(extra).get("description") if extra else None for extra in extras]
+    return [html.unescape(text) if isinstance(text, str) else "" for text in found]
 
 
-def _item_metadata(dataset: Dataset) -> list[dict[str, Any]]:
-    items = dataset.table("kept_items", ["item_id", "category_id", "semantic_category", "name", "row"])
-    extras = dataset.table("items", ["extra"])[0].take(items["row"]).to_pylist()
-    categories = dataset.table("categories")
-    names = dict(zip(categories["category_id"].to_pylist(), plain_texts(categories["name"]), strict=True))
-    lists = {category: ([name], [name.lower()]) for category, name in names.items()}
-    columns = [column.to_pylist() for column in items.select(["item_id", "category_id", "semantic_category"]).columns]
-    records: dict[int, dict[str, Any]] = {}
-    for item_id, category, semantic, name, extra in zip(*columns, plain_texts(items["name"]), extras, strict=True):
-        if item_id not in records:
-            proper, related = lists.get(category, ([], []))
-            records[item_id] = {
-                "item_id": item_id,
-                "url_name": name,
-                "title": name,
-                "description": _own_description(extra),
-                "categories": proper,
-                "related": related,
-                "category_id": category,
-                "semantic_category": semantic,
-            }
-    return list(records.values())
+def _item_metadata(dataset: Dataset) -> pa.Table:
+    own_ids = ["product_id"] if dataset.source.is_catalogue else []
+    items = dataset.table("kept_items", ["item_id", "category_id", "semantic_category", "name", "row", *own_ids])
+    items = items.take(np.sort(np.unique(items["item_id"], return_index=True)[1]))
+    titles, category_names = dataset.texts(items["name"]), dataset.category_names()
+    categories = [[category_names[key]] if key in category_names else [] for key in items["category_id"].to_pylist()]
+    return pa.table(
+        {
+            "item_id": items["item_id"],
+            "url_name": titles,
+            "title": titles,
+            "description": _own_descriptions(dataset, items["row"]),
+            "categories": pa.array(categories, NAMES),
+            "related": pa.array([[name.lower() for name in names] for names in categories], NAMES),
+            **{name: items[name] for name in ("category_id", "semantic_category", *own_ids)},
+        }
+    )
 
 
-def _write_split(
-    stage: Stage, folder: str, dataset: Dataset, negatives: str, split: str, descriptions: dict[int, str]
-) -> int:
-    stage.write_json(f"{folder}/{split}.json", dataset.table("kept_outfits", ["set_id", "item_ids"], split).to_pylist())
+def _write_split(stage: Stage, folder: str, dataset: Dataset, negatives: str, split: str) -> int:
+    own_ids = ["outfit_id"] if dataset.source.is_catalogue else []
+    outfits = dataset.table("kept_outfits", ["set_id", "item_ids", *own_ids, "description"], split)
+    write_json_list(stage, f"{folder}/{split}.json", outfits.drop_columns("description"))
+
     examples = dataset.table(f"negatives/{negatives}", ["label", "item_ids", "likes", "set_id"], split)
-    stage.write_json(
-        f"{folder}/compatibility/{split}.json",
-        [
-            {"label": label, "question": ids} | ({"likes": likes, "desc": descriptions[set_id]} if label else {})
-            for label, ids, likes, set_id in zip(*examples.to_pydict().values(), strict=True)
-        ],
-    )
+    sources = pc.index_in(examples["set_id"], outfits["set_id"].combine_chunks())
+    descriptions = pa.array(dataset.texts(outfits["description"]), pa.string()).take(sources)
+    records = pa.table([*examples.columns[:3], descriptions], ["label", "question", "likes", "desc"])
+    write_json_list(stage, f"{folder}/compatibility/{split}.json", records, {"likes": "label", "desc": "label"})
+
     blanks = dataset.table(f"blanks/{negatives}", ["question_ids", "answer_ids", "label"], split)
-    stage.write_json(
-        f"{folder}/fill_in_the_blank/{split}.json", blanks.rename_columns(["question", "answers", "label"]).to_pylist()
-    )
+    questions = blanks.rename_columns(["question", "answers", "label"])
+    write_json_list(stage, f"{folder}/fill_in_the_blank/{split}.json", questions)
     return len(examples)
 
 
@@ -68,20 +74,18 @@ def export_steps(draft: Draft, dataset: Dataset, negatives: str, workers: Worker
     """Export into `draft`, which is the dataset's own or that of a separate folder."""
     dataset.negative_set(negatives)
     prefix = f"{INSIDE_DATASET}/" if draft.kind == "dataset" else ""
-    is_disjoint = dataset.source.variant == "disjoint" or dataset.step("filter").settings["disjoint"]
+    source = dataset.source
+    has_disjoint_splits = source.split.by == BY_PRODUCT if source.split else source.variant == "disjoint"
+    is_disjoint = has_disjoint_splits or dataset.step("filter").settings["disjoint"]
     folder = prefix + ("disjoint" if is_disjoint else "nondisjoint")
     metadata, constants = f"{prefix}item_metadata.json", f"{prefix}normalization.json"
 
     def make(stage: Stage) -> dict[str, Any]:
-        outfits = dataset.table("kept_outfits", ["set_id", "description"])
-        descriptions = dict(zip(outfits["set_id"].to_pylist(), plain_texts(outfits["description"]), strict=True))
         records = _item_metadata(dataset)
-        stage.write_json(metadata, records)
+        write_json_list(stage, metadata, records)
         if transform := transform_of(dataset):
             stage.write_json(constants, {"mode": transform.mode} | transform.reference.model_dump(), indent=2)
-        counts = {
-            split: _write_split(stage, folder, dataset, negatives, split, descriptions) for split in dataset.splits
-        }
+        counts = {split: _write_split(stage, folder, dataset, negatives, split) for split in dataset.splits}
         return {"items": len(records), "examples": counts}
 
     draft.step(

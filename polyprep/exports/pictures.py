@@ -2,18 +2,19 @@
 
 import shutil
 from collections.abc import Callable
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from polyprep.dataset.reading import Dataset, ShardPart
+from polyprep.dataset.reading import Dataset
 from polyprep.images.decoder import DECODER_VERSION, decode, square
 from polyprep.images.normalization import Transform, transform_of
 from polyprep.images.settings import NormalizeSettings
-from polyprep.store.disk import file_size
 from polyprep.store.draft import Draft, edit
 from polyprep.store.errors import PolyprepError
+from polyprep.store.folder import StoredFile
 from polyprep.store.outputs import refuse_overlap
 from polyprep.store.settings import Workers, fingerprint
 from polyprep.store.stage import Stage, Writer
@@ -21,15 +22,17 @@ from polyprep.store.stage import Stage, Writer
 VERSION = f"1.{DECODER_VERSION}"
 JPEG_QUALITY = 95
 ARRAY_SIDE = 224
+ITEM_ROWS_PER_JOB = 512
 
 
 class Job(NamedTuple):
-    """The images to write from one shard."""
+    """Some images to write. As arrays, they make one file of this `name`."""
 
-    part: ShardPart
+    name: str
     folder: str
+    photos: list[StoredFile]
     item_ids: list[int]
-    unchanged: list[str | None]  # the hash of each image that can keep its bytes
+    keeps_bytes: list[bool]
     transform: Transform | None
 
     @property
@@ -38,10 +41,10 @@ class Job(NamedTuple):
 
 
 def _write_jpegs(writer: Writer, job: Job) -> None:
-    for data, item_id, sha256 in zip(job.part.images(), job.item_ids, job.unchanged, strict=True):
-        name = f"{job.folder}/{item_id}.jpg"
-        if sha256:
-            writer.write(name, data, sha256)
+    for photo, item_id, keeps_bytes in zip(job.photos, job.item_ids, job.keeps_bytes, strict=True):
+        name, data = f"{job.folder}/{item_id}.jpg", photo.read()
+        if keeps_bytes:
+            writer.write(name, data, photo.sha256)
             continue
         image = decode(data).image
         image = job.transform.apply(image) if job.transform else image
@@ -53,31 +56,42 @@ def _write_arrays(writer: Writer, job: Job) -> None:
     assert job.transform
     mean, std = np.array([job.transform.reference.mean, job.transform.reference.std])[..., None]
     lookup = ((np.arange(256) / 255 - mean) / std).astype(np.float16)
-    name = f"{job.folder}/{job.part.file.path.parent.name}-{job.part.file.path.stem}"
+    name = f"{job.folder}/{job.name}"
     pixels = np.empty((len(job.item_ids), 3, ARRAY_SIDE, ARRAY_SIDE), np.float16)
-    for planes, data in zip(pixels, job.part.images(), strict=True):
-        for plane, values, band in zip(planes, lookup, square(decode(data).image, ARRAY_SIDE).split(), strict=True):
+    for planes, photo in zip(pixels, job.photos, strict=True):
+        bands = square(decode(photo.read()).image, ARRAY_SIDE).split()
+        for plane, values, band in zip(planes, lookup, bands, strict=True):
             values.take(np.asarray(band), out=plane, mode="clip")
     for suffix, array in ((".npy", pixels), (".ids.npy", np.array(job.item_ids))):
         with writer.create(name + suffix) as file:
             np.save(file, array)
 
 
-def _jobs(dataset: Dataset, folder: str, transform: Transform | None) -> dict[str, Job]:
+def _rows_to_write(dataset: Dataset) -> np.ndarray:
+    """The first kept row of each item id that has a photo. Outside Maryland, all uses of a product have one id."""
     rows = dataset.kept().rows
-    items = dataset.table("items", ["item_id", "plain_jpeg", "image_sha256"]).take(rows)
-    usable = np.flatnonzero(dataset.has_image()[rows])
-    # Polyvore Outfits gives every use of a product the same id.
-    chosen = usable[np.sort(np.unique(np.asarray(items["item_id"])[usable], return_index=True)[1])]
-    items, jobs = items.take(chosen), {}
-    keeps_pixels = transform is None or not transform.changes_pixels
-    for part in dataset.shard_parts(rows[chosen]):
-        ids, plain, hashes = items.take(part.picks).to_pydict().values()
-        unchanged = [
-            sha256 if is_plain and keeps_pixels else None for is_plain, sha256 in zip(plain, hashes, strict=True)
-        ]
-        key = fingerprint(folder, part.file.sha256, part.positions.tolist(), transform and transform.model_dump())
-        jobs[key] = Job(part, folder, ids, unchanged, transform)
+    rows = rows[dataset.has_image()[rows]]
+    item_ids = np.asarray(dataset.table("items", ["item_id"])[0])
+    return np.sort(rows[np.unique(item_ids[rows], return_index=True)[1]])
+
+
+def _jobs(dataset: Dataset, folder: str, transform: Transform | None) -> dict[str, Job]:
+    """Jobs are cut by item rows, so that a change to one item leaves the others' jobs as they were."""
+    rows = _rows_to_write(dataset)
+    item_ids, is_plain, numbers = dataset.table("items", ["item_id", "plain_jpeg", "photo"]).take(rows).columns
+    photos = dataset.stored_photos(np.asarray(numbers))
+    ids = item_ids.to_pylist()
+    keeps_bytes = (np.asarray(is_plain) & (transform is None or not transform.changes_pixels)).tolist()
+    jobs, first_row = {}, 0
+    for split, count in dataset.source.items.items():
+        edges = np.append(np.arange(0, count, ITEM_ROWS_PER_JOB), count) + first_row
+        first_row += count
+        for number, (start, end) in enumerate(pairwise(rows.searchsorted(edges))):
+            if start < end:
+                own = slice(start, end)
+                job = Job(f"{split}-part-{number:05d}", folder, photos[own], ids[own], keeps_bytes[own], transform)
+                hashes = [photo.sha256 for photo in job.photos]
+                jobs[fingerprint(folder, job.name, hashes, job.item_ids, transform and transform.model_dump())] = job
     return jobs
 
 
@@ -91,7 +105,7 @@ def pictures_step(draft: Draft, dataset: Dataset, folder: str, workers: Workers,
     def make(stage: Stage) -> dict[str, Any]:
         jobs = _jobs(dataset, folder, transform)
         count = sum(len(job.item_ids) for job in jobs.values())
-        stored = sum(file_size(job.part.file.path) or 0 for job in jobs.values())
+        stored = sum(photo.size for job in jobs.values() for photo in job.photos)
         needed = count * 3 * ARRAY_SIDE**2 * 2 if arrays else stored * (1.5 if transform else 1)
         free = shutil.disk_usage(draft.path).free
         if needed > free + sum(file.stat().st_size for file in (stage.root / folder).glob("*")):

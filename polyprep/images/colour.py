@@ -2,6 +2,7 @@
 
 import io
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 from PIL import Image, ImageCms
@@ -67,3 +68,9 @@ def as_srgb(image: Image.Image) -> Image.Image:
     if image.mode != "RGB":
         image = image.convert("RGB")
     return image if alpha is None else Image.composite(image, Image.new("RGB", image.size, WHITE), alpha)
+
+
+def backdrop_colour(image: Image.Image) -> int:
+    """The colour of an RGB photo's corners as 0xRRGGBB. A garment may reach one, so each channel takes their median."""
+    corners: list[Any] = [image.getpixel((x, y)) for x in (0, -1) for y in (0, -1)]
+    return int.from_bytes(sorted(levels)[2] for levels in zip(*corners, strict=True))

@@ -11,7 +11,7 @@ from polyprep.images.colour import WHITE, as_srgb
 from polyprep.images.orientation import upright
 from polyprep.images.salvage import without_metadata
 from polyprep.store.errors import PolyprepError
-from polyprep.store.files import MAX_IMAGE_BYTES, UNSUPPORTED_SUFFIXES, Member
+from polyprep.store.members import MAX_IMAGE_BYTES, UNSUPPORTED_SUFFIXES, Member
 
 # Raise this when any file decodes to other pixels. Steps and cached features that depend on pixels are then redone.
 DECODER_VERSION = "2"

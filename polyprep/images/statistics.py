@@ -9,12 +9,14 @@ from pathlib import Path
 import numpy as np
 
 from polyprep.dataset.reading import Dataset
+from polyprep.dataset.tables import HISTOGRAM_SIZE
 from polyprep.images.decoder import BadImage, decode, read_image
 from polyprep.store.console import log
 from polyprep.store.draft import Draft
 from polyprep.store.errors import PolyprepError, some_of
-from polyprep.store.files import FileTree, Member
+from polyprep.store.files import FileTree
 from polyprep.store.folder import kind_of
+from polyprep.store.members import Member
 from polyprep.store.parallel import in_tasks, parallel_map
 from polyprep.store.parquet import from_parquet
 from polyprep.store.settings import PathLike, Workers
@@ -74,10 +76,14 @@ def stats_step(draft: Draft) -> None:
 
 def dataset_histogram(dataset: Dataset, rows: np.ndarray) -> np.ndarray:
     """(3, 256): pixel counts by channel and level, from the stored histograms."""
-    total = np.zeros(768, np.int64)
-    for part in dataset.shard_parts(rows, "histograms"):
-        counts = from_parquet(part.file.read(), ["histogram"])[0].combine_chunks().flatten()
-        total += np.asarray(counts).reshape(-1, 768)[part.positions].sum(axis=0)
+    uses = np.bincount(dataset.photo_numbers()[rows])  # a photo counts once for each item that has it
+    total, start = np.zeros(HISTOGRAM_SIZE, np.int64), 0
+    for file in dataset.folder.files("photo_histograms"):
+        counts = np.asarray(from_parquet(file.read(), ["histogram"])[0].combine_chunks().flatten())
+        counts = counts.reshape(-1, HISTOGRAM_SIZE)
+        own_uses = uses[start : start + len(counts)]
+        total += own_uses @ counts[: len(own_uses)]
+        start += len(counts)
     return total.reshape(3, 256)
 
 
@@ -93,7 +99,7 @@ def _count_pixels(members: Sequence[Member]) -> tuple[np.ndarray, list[str]]:
 
 def folder_stats(path: PathLike, workers: Workers) -> ChannelStats:
     with tempfile.TemporaryDirectory() as work:
-        members = [member for member in FileTree(path, Path(work)).members if member.is_image]
+        members = FileTree(path, Path(work)).images()
         tasks = in_tasks(members, FILES_PER_TASK)
         histogram, skipped = np.zeros((3, 256), np.int64), []
         # An archive's spool lies in this machine's temporary folder, so this work stays here.

@@ -9,7 +9,7 @@ import numpy as np
 from jinja2 import Environment, PackageLoader
 from PIL import Image
 
-from polyprep.dataset.reading import Dataset, plain_texts
+from polyprep.dataset.reading import Dataset
 from polyprep.images.decoder import decode, square
 from polyprep.images.normalization import Transform
 from polyprep.store.console import cell, is_numeric
@@ -113,9 +113,9 @@ class Cards:
     """Cards for a dataset's items. They work without images."""
 
     def __init__(self, dataset: Dataset) -> None:
-        self.dataset, self.items = dataset, dataset.table("items", ["name", "category_id", "image_error"])
-        categories = dataset.table("categories")
-        self.categories = dict(zip(categories["category_id"].to_pylist(), plain_texts(categories["name"]), strict=True))
+        self.dataset = dataset
+        self.items = dataset.table("items", ["name", "category_id", "image_error", "product_id"])
+        self.categories = dataset.category_names()
 
     def category(self, category_id: int) -> str:
         return self.categories.get(category_id, f"category {category_id}")
@@ -124,11 +124,11 @@ class Cards:
         items = self.items.take(rows)
         return [
             Card(
-                name[:NAME_LENGTH],
+                (name or item["product_id"])[:NAME_LENGTH],
                 item["image_error"] or self.category(item["category_id"]),
                 _thumbnail(decode(data).image, transform) if data else None,
             )
             for name, item, data in zip(
-                plain_texts(items["name"]), items.to_pylist(), self.dataset.images(rows), strict=True
+                self.dataset.texts(items["name"]), items.to_pylist(), self.dataset.images(rows), strict=True
             )
         ]

@@ -21,8 +21,8 @@ PAIRS = 3
 
 
 def _some(values: np.ndarray, count: int) -> np.ndarray:
-    """A fixed sample from near the start, which spares reading every shard."""
-    return np.sort(np.random.default_rng(0).permutation(values[: 8 * count])[:count])
+    """A fixed sample."""
+    return np.sort(np.random.default_rng(0).choice(values, min(count, len(values)), replace=False))
 
 
 def _filter_section(dataset: Dataset, cards: Cards) -> Section:
@@ -109,6 +109,7 @@ def _audit(dataset: Dataset) -> Section:
     blocks: list[Block] = [Table(*overlap_table(found))] if found["overlap"] else []
     if found["shortcuts"]:
         blocks += ["AUC of each cue alone. At 0.5 it tells nothing about the label.", Table(*shortcuts_table(found))]
+    blocks += found["advice"]
     return Section("Audit", blocks or ["With one split and no negatives there is nothing to audit."])
 
 
@@ -121,11 +122,12 @@ def dataset_page(dataset: Dataset) -> Page:
         table = Table(*negative_sets_table({name: dataset.negative_set(name).summary for name in names}))
         sections.append(Section("Negatives", [table, *(_pairs(dataset, name, cards) for name in names[:MAX_SETS])]))
     figures = {
-        "outfits in the dump": sum(dataset.source.outfits.values()),
+        "outfits in the source": sum(dataset.source.outfits.values()),
         "outfits kept": len(kept),
-        "items in the dump": sum(dataset.source.items.values()),
+        "items in the source": sum(dataset.source.items.values()),
         "items kept": len(kept.rows),
-        "usable images": dataset.source.images,
+        "products": dataset.source.products,
+        "items with a photo": dataset.source.images,
     }
     subtitle = f"Source layout: {dataset.source.name}. Fingerprint: {dataset.fingerprint}."
     return Page(f"Dataset report: {dataset.path.name}", subtitle, figures, [*sections, _audit(dataset)])

@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from polyprep.dataset.migration import open_folder
 from polyprep.dataset.reading import Dataset
 from polyprep.reports.blocks import Page
 from polyprep.store.errors import PolyprepError, SettingsError
@@ -65,7 +66,7 @@ def report(subject: "PathLike | Engagement | Reranking", out: PathLike | None = 
         output.write(page.html().encode())
         return output.path
 
-    folder, own_page = Folder(subject), Path(subject, REPORT)
+    folder, own_page = open_folder(subject), Path(subject, REPORT)
     if out is None and own_page.is_file() and not own_page.is_symlink() and not is_as_written(own_page):
         keep_edited_copy(own_page)
         own_page.unlink()

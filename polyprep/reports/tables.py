@@ -35,13 +35,19 @@ def overlap_table(audit: Mapping[str, Any]) -> Rows:
             return "unknown"
         return f"{pair[kind]:,} ({pair[f'{kind}_share']:.1%} of {pair['splits'][1]} items)"
 
-    return ["splits", "shared products", "identical images"], [
-        [" and ".join(pair["splits"]), shared(pair, "products"), shared(pair, "images")] for pair in audit["overlap"]
+    def repeated(pair: dict[str, Any]) -> str:
+        if pair["looks"] is None:
+            return "unknown"
+        return f"{pair['looks']:,} ({pair['looks_share']:.1%} of {pair['splits'][1]} outfits)"
+
+    return ["splits", "shared products", "identical images", "repeated looks"], [
+        [" and ".join(pair["splits"]), shared(pair, "products"), shared(pair, "images"), repeated(pair)]
+        for pair in audit["overlap"]
     ]
 
 
 def shortcuts_table(audit: Mapping[str, Any]) -> Rows:
-    header = ["examples", "split", "rows", "size", "categories", "frequency"]
+    header = ["examples", "split", "rows", "size", "categories", "frequency", "backdrop", "words"]
     return header, [[row[name] for name in header] for row in audit["shortcuts"]]
 
 

@@ -1,6 +1,5 @@
 """Measuring a run on a split."""
 
-import numpy as np
 import pyarrow as pa
 
 from polyprep.evaluation.results import Evaluation
@@ -15,9 +14,9 @@ from polyprep.training.runs import Run
 
 
 def _score_table(evaluation: SplitEvaluation) -> pa.Table:
-    set_ids = np.asarray(evaluation.dataset.table("kept_outfits", ["set_id"], evaluation.split)[0])
     examples = evaluation.examples
-    return pa.table({"label": examples.labels, "score": evaluation.scores, "outfit_id": set_ids[examples.sources]})
+    outfit_ids = evaluation.dataset.outfit_ids(evaluation.split)[examples.sources]
+    return pa.table({"label": examples.labels, "score": evaluation.scores, "outfit_id": outfit_ids})
 
 
 @public

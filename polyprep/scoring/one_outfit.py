@@ -1,10 +1,11 @@
 """Scoring a single outfit, whose items may also come from a file or a dataset."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from polyprep.dataset.reading import Dataset, plain_texts
+from polyprep.dataset.reading import Dataset
 from polyprep.images.decoder import decode
 from polyprep.scoring.outfit_files import read_outfit
 from polyprep.scoring.scorer import Item, OutfitScore, Scorer
@@ -12,6 +13,10 @@ from polyprep.scoring.settings import ScoreSettings
 from polyprep.store.errors import PolyprepError
 from polyprep.store.keywords import public
 from polyprep.store.settings import PathLike
+
+
+def _stored_items(photos: list[bytes | None], names: list[str]) -> list[Item]:
+    return [Item(decode(data).image if data else None, name) for data, name in zip(photos, names, strict=True)]
 
 
 def _dataset_items(dataset: Dataset, item_ids: Sequence[int]) -> list[Item]:
@@ -23,8 +28,12 @@ def _dataset_items(dataset: Dataset, item_ids: Sequence[int]) -> list[Item]:
         if not len(matches):
             raise PolyprepError(f"{dataset.path}: has no item {item_id}")
         rows.append(int(matches[0]))
-    images = [decode(data).image if data else None for data in dataset.images(rows)]
-    return list(map(Item, images, plain_texts(table["name"].take(rows))))
+    return _stored_items(dataset.images(rows), dataset.texts(table["name"].take(rows)))
+
+
+def _dataset_products(dataset: Dataset, product_ids: Sequence[str]) -> list[Item]:
+    names = dataset.table("products", ["name"])[0].take(dataset.product_rows(product_ids))
+    return _stored_items(dataset.photos(product_ids), dataset.texts(names))
 
 
 @public
@@ -38,7 +47,8 @@ def score(
 
     Args:
         run: A finished run.
-        items: Each an `Item`, an (image, text) pair or a photo's path. Those of `outfit` and `item_id` join them.
+        items: Each an `Item`, an (image, text) pair or a photo's path. Those of `outfit`, `item_id` and
+            `product` join them.
 
     Returns:
         The score, the verdict, the styles, and the item that fits least.
@@ -52,5 +62,8 @@ def score(
         outfit += read_outfit(settings.outfit)
     if settings.item_id:
         outfit += _dataset_items(scorer.run.dataset(settings.dataset), settings.item_id)
+    first_product = len(outfit)
+    if settings.product:
+        outfit += _dataset_products(scorer.run.dataset(settings.dataset), settings.product)
     [result] = scorer.score([outfit], style=settings.style, keywords=settings.keywords, method=settings.method)
-    return result
+    return replace(result, items=[*result.items[:first_product], *settings.product])

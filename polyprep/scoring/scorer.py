@@ -19,7 +19,7 @@ from polyprep.scoring.settings import DEFAULT_STYLE_METHOD, StyleChoice, StyleMe
 from polyprep.scoring.styles import NO_STYLE, Stylist
 from polyprep.store.console import log
 from polyprep.store.errors import PolyprepError, SettingsError
-from polyprep.store.files import single_file
+from polyprep.store.members import single_file
 from polyprep.store.settings import PathLike
 from polyprep.training.feature_tables import predict, word_features
 from polyprep.training.outfit_views import pooled

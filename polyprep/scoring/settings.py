@@ -1,9 +1,9 @@
 """The settings of the commands that use a run."""
 
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from polyprep.dataset.splits import Split
 from polyprep.encode.settings import DeviceSettings
@@ -42,6 +42,9 @@ class ScoreSettings(DatasetChoice, StyleChoice):
     """The settings of `score`."""
 
     outfit: Path | None = Field(None, description="Table with an `image`, a `text` or both for each item.")
+    product: tuple[Annotated[str, BeforeValidator(str)], ...] = Field(
+        (), description="Product id in the dataset (repeatable)."
+    )
     item_id: tuple[int, ...] = Field((), description="Item id in the dataset (repeatable).")
 
 

@@ -50,9 +50,8 @@ def style(run: PathLike, *, settings: StyleSettings) -> pd.DataFrame:
 
     predict = loaded.predictor(dataset, outfits.rows)
     scores = loaded.probabilities(predict(outfits))
-    set_ids = np.asarray(dataset.table("kept_outfits", ["set_id"], split)[0])
     style_scores = dict(zip(keywords, (scores[:, None] * fits).T, strict=True))
-    table = pd.DataFrame({"outfit_id": set_ids, "score": scores} | style_scores)
+    table = pd.DataFrame({"outfit_id": dataset.outfit_ids(split), "score": scores} | style_scores)
     if output:
         save_table(output, pa.Table.from_pandas(table))
     return table

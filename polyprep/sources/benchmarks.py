@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from pydantic import Field, TypeAdapter
 from typing_extensions import TypedDict
 
+from polyprep.dataset.converted import use_names
 from polyprep.dataset.ragged import RaggedArray
 from polyprep.sources.labels import MAX_OUTFIT_ITEMS, Count, Dump, LabelFiles
 
@@ -24,10 +25,6 @@ class Question(TypedDict):
     blank_position: NotRequired[Count]
 
 
-def use_names(items: pa.Table) -> pa.ChunkedArray:
-    return pc.binary_join_element_wise(items["set_id"].cast(pa.string()), items["index"].cast(pa.string()), "_")
-
-
 def _resolve(records: list[dict[str, Any]], schema: pa.Schema, items: pa.Table, lists: dict[str, str]) -> pa.Table:
     """Add the item rows that each list of names stands for (-1 where the dump lacks the item)."""
     table, uses = pa.Table.from_pylist(records, schema), use_names(items).combine_chunks()
@@ -40,7 +37,7 @@ def _resolve(records: list[dict[str, Any]], schema: pa.Schema, items: pa.Table, 
     return table.append_column("resolved", pa.array(resolved))
 
 
-def compatibility(files: LabelFiles, dump: Dump) -> pa.Table:
+def _compatibility(files: LabelFiles, dump: Dump) -> pa.Table:
     records = []
     for split, member in dump.compatibility_files.items():
         for number, line in enumerate(files.text(member).splitlines(), 1):
@@ -53,7 +50,7 @@ def compatibility(files: LabelFiles, dump: Dump) -> pa.Table:
     return _resolve(records, schema, dump.items, {"items": "item_rows"})
 
 
-def blanks(files: LabelFiles, dump: Dump) -> pa.Table:
+def _blanks(files: LabelFiles, dump: Dump) -> pa.Table:
     records = []
     for split, member in dump.blank_files.items():
         for number, question in enumerate(files.records(member, TypeAdapter(list[Question])), 1):
@@ -66,3 +63,9 @@ def blanks(files: LabelFiles, dump: Dump) -> pa.Table:
         {"split": pa.string(), "label": pa.int8(), "question": _NAMES, "answers": _NAMES, "blank_position": pa.int64()}
     )
     return _resolve(records, schema, dump.items, {"question": "question_rows", "answers": "answer_rows"})
+
+
+def read_benchmarks(files: LabelFiles, dump: Dump) -> dict[str, pa.Table]:
+    """Those that the dump has, by name."""
+    tables = {"compatibility": _compatibility(files, dump), "blanks": _blanks(files, dump)}
+    return {name: table for name, table in tables.items() if len(table)}

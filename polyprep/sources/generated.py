@@ -1,4 +1,4 @@
-"""A generated dump in the Maryland layout. It shows that the code works, never how good a model is."""
+"""A generated Maryland dump and a generated catalogue. They show that the code works, never how good a model is."""
 
 import io
 from typing import Any, NamedTuple
@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from polyprep.sources.drawings import Colour, draw_item
 from polyprep.store.stage import Writer
+from polyprep.store.table_writer import csv_bytes
 
 
 class Look(NamedTuple):
@@ -43,6 +44,8 @@ CATEGORIES = {
     4506: ("Table Lamps", "lamp", "lamp"),
 }
 EXTRAS = {25: 0.45, 36: 0.75, 55: 0.35, 200: 0.15, 4506: 0.08}  # the chance that an outfit has one
+NOT_WORN = (200, 4506)
+SEASONS = ("spring", "summer", "autumn")
 SPLIT_SHARES = {"train": 0.7, "valid": 0.15, "test": 0.15}
 DESCRIPTION_START = "A generated outfit with"
 REUSED, OFF_STYLE = 0.5, 0.03
@@ -74,17 +77,17 @@ class _Shop:
         return shelf[-1]
 
 
+def _categories(rng: np.random.Generator) -> list[int]:
+    clothes = [4] if rng.random() < 0.3 else [21, int(rng.choice([9, 28]))]
+    shoes = int(rng.choice([42, 49]))
+    return [*clothes, shoes, *(extra for extra, chance in EXTRAS.items() if rng.random() < chance)]
+
+
 def _outfit(writer: Writer, shop: _Shop, set_id: int) -> dict[str, Any]:
     rng = shop.rng
     style = str(rng.choice(list(LOOKS)))
-    clothes = [4] if rng.random() < 0.3 else [21, int(rng.choice([9, 28]))]
-    categories = [
-        *clothes,
-        int(rng.choice([42, 49])),
-        *(extra for extra, chance in EXTRAS.items() if rng.random() < chance),
-    ]
     items, clashes = [], 0
-    for index, category in enumerate(categories, 1):
+    for index, category in enumerate(_categories(rng), 1):
         own = str(rng.choice(list(LOOKS))) if rng.random() < OFF_STYLE else style
         clashes += own != style
         product, picture = shop.pick(own, category)
@@ -129,3 +132,29 @@ def generate_dump(writer: Writer, outfits: int, seed: int = 0) -> None:
     _write_benchmarks(writer, records, rng)
     writer.write("category_id.txt", "".join(f"{key} {names[0]}\n" for key, names in CATEGORIES.items()).encode())
     writer.write("GENERATED.txt", b"polyprep generated this dump. No outfit, name, like or picture in it is real.\n")
+
+
+def generate_catalogue(writer: Writer, outfits: int, seed: int = 0) -> None:
+    """Two tables and a folder of photos, with no splits. Each season has products of its own."""
+    rng = np.random.default_rng(seed)
+    shops = {season: _Shop(rng, 10_000 * number) for number, season in enumerate(SEASONS, 1)}
+    products: dict[str, dict[str, Any]] = {}
+    uses = []
+    for number in range(1, outfits + 1):
+        season, style = str(rng.choice(SEASONS)), str(rng.choice(list(LOOKS)))
+        for category in [category for category in _categories(rng) if category not in NOT_WORN]:
+            product, picture = shops[season].pick(style, category)
+            sku = f"P{product['image'].rpartition('=')[2]}"
+            uses.append({"outfit_id": f"look-{number}", "product_id": sku})
+            if sku not in products:
+                writer.write(f"photos/{sku}.jpg", picture)
+                products[sku] = {
+                    "product_id": sku,
+                    "category": CATEGORIES[category][0],
+                    "image": f"photos/{sku}.jpg",
+                    "name": product["name"],
+                    "pattern": LOOKS[style].pattern,
+                    "season": season,
+                }
+    for name, rows in (("products.csv", list(products.values())), ("outfits.csv", uses)):
+        writer.write(name, csv_bytes({column: [row[column] for row in rows] for column in rows[0]}))

@@ -2,15 +2,18 @@
 
 import hashlib
 import json
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Annotated, Any
 
 import pyarrow as pa
 from pydantic import BeforeValidator, ConfigDict, Field, TypeAdapter, ValidationError
 
+from polyprep.dataset.splits import SPLITS
+from polyprep.sources.recognition import Kind, kind_of_content, split_in_path
 from polyprep.store.errors import PolyprepError, first_problem
-from polyprep.store.files import MAX_LABEL_BYTES, FileTree, Member
+from polyprep.store.files import FileTree
+from polyprep.store.members import MAX_LABEL_BYTES, Member
 
 MAX_OUTFIT_ITEMS = 100
 LENIENT = ConfigDict(extra="allow", coerce_numbers_to_str=True)
@@ -24,14 +27,14 @@ Price = Annotated[float | None, _blank_is_null]
 
 @dataclass
 class Dump:
-    """What a reader returns. Outfits come split by split, and items outfit by outfit."""
+    """What a reader of Polyvore data returns. Items come outfit by outfit."""
 
     source: str
-    outfits: pa.Table  # tables.OUTFITS
+    outfits: pa.Table  # tables.OUTFIT_LABELS
     items: pa.Table  # tables.ITEM_LABELS
     tids: pa.ChunkedArray  # Polyvore's product id for each item, as text; null where unknown
     category_names: dict[int, str]
-    split_files: dict[str, Member]
+    split_files: dict[str | None, Member]  # under None, one whose outfits have no split
     compatibility_files: dict[str, Member] = field(default_factory=dict)
     blank_files: dict[str, Member] = field(default_factory=dict)
     variant: str | None = None
@@ -42,6 +45,7 @@ class LabelFiles:
     """The label files of a dump, by name in any letter case and at any depth."""
 
     def __init__(self, tree: FileTree) -> None:
+        self.tree = tree
         self.path = tree.path
         self.members = [member for member in tree.members if not member.is_image]
         self.hashes: dict[str, str] = {}
@@ -49,25 +53,53 @@ class LabelFiles:
     def find(self, *names: str) -> Member | None:
         """The file whose path ends in one of these names."""
         endings = tuple(f"/{name}" for name in names)
-        found = [member for member in self.members if f"/{member.name.lower()}".endswith(endings)]
+        return self.one_of([member for member in self.members if f"/{member.name.lower()}".endswith(endings)])
+
+    def one_of(self, found: list[Member]) -> Member | None:
+        """Several files for one purpose must be copies."""
         for other in found[1:]:
-            if self._bytes(other) != self._bytes(found[0]):
+            if self.content(other) != self.content(found[0]):
                 raise PolyprepError(f"{self.path}: {found[0].name} and {other.name} differ; name the folder of one")
         return found[0] if found else None
 
-    def find_each(self, pattern: str, splits: Sequence[str]) -> dict[str, Member]:
-        return {split: member for split in splits if (member := self.find(pattern.format(split)))}
+    def find_each(self, pattern: str) -> dict[str, Member]:
+        """By split: the file whose path ends in the pattern, with the split's name for its braces."""
+        return {split: member for split in SPLITS if (member := self.find(pattern.format(split)))}
+
+    @cached_property
+    def kinds(self) -> dict[Member, Kind | None]:
+        """What each file holds, whatever its name."""
+        return {member: kind_of_content(member) for member in self.members}
+
+    def holding(self, kind: Kind) -> list[Member]:
+        return [member for member, found in self.kinds.items() if found == kind]
+
+    def split_files(self, usual: dict[str, Member], candidates: list[Member]) -> dict[str | None, Member]:
+        """The files with the `usual` names, and for any other split the candidate whose path names it."""
+        by_split = {split: [member for member in candidates if split_in_path(member) == split] for split in SPLITS}
+        found: dict[str | None, Member] = {
+            split: member for split in SPLITS if (member := usual.get(split) or self.one_of(by_split[split]))
+        }
+        unplaced = [member for member in candidates if split_in_path(member) is None]
+        if len(unplaced) == 1 and not found:
+            return {None: unplaced[0]}
+        if unplaced and len(found) < len(SPLITS):
+            raise self.error(
+                unplaced[0],
+                "holds outfits, but its name tells no split; put train, valid or test in it, or move it away",
+            )
+        return found
 
     def error(self, member: Member, cause: str) -> PolyprepError:
-        return PolyprepError(f"{self.path / member.name}: {cause}")
+        return PolyprepError(f"{self.tree.location(member)}: {cause}")
 
-    def _bytes(self, member: Member) -> bytes:
+    def content(self, member: Member) -> bytes:
         if member.size > MAX_LABEL_BYTES:
             raise self.error(member, f"larger than the limit of {MAX_LABEL_BYTES >> 30} GB")
         return member.read()
 
     def text(self, member: Member) -> str:
-        data = self._bytes(member)
+        data = self.content(member)
         self.hashes[member.basename] = hashlib.sha256(data).hexdigest()
         try:
             return data.decode("utf-8-sig")
@@ -113,6 +145,3 @@ def _column(values: list[Any], kind: pa.DataType) -> pa.Array:
         return pa.array(values, kind)
     except UnicodeEncodeError:  # Polyvore cut descriptions short, which can leave half an emoji
         return pa.array([text and text.encode(errors="replace").decode() for text in values], kind)
-
-
-Reader = Callable[[LabelFiles, str | None], Dump | None]

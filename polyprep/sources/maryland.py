@@ -8,8 +8,7 @@ import pyarrow.compute as pc
 from pydantic import Field, TypeAdapter, with_config
 from typing_extensions import TypedDict
 
-from polyprep.dataset.splits import SPLITS
-from polyprep.dataset.tables import ITEM_LABELS, OUTFITS
+from polyprep.dataset.tables import ITEM_LABELS, OUTFIT_LABELS
 from polyprep.sources.labels import (
     LENIENT,
     MAX_OUTFIT_ITEMS,
@@ -22,8 +21,14 @@ from polyprep.sources.labels import (
     extra_json,
     to_table,
 )
+from polyprep.sources.recognition import Kind, split_in_path
 from polyprep.store.errors import SettingsError
-from polyprep.store.files import Member
+from polyprep.store.members import Member
+
+USUAL_NAME = "{}_no_dup.json"
+# The dump's own README spells both benchmark names differently from its files.
+COMPATIBILITY_NAMES = ("fashion_compatibility_prediction.txt", "fashion-compatibility-prediction.txt")
+QUESTIONS_NAMES = ("fill_in_blank_test.json", "fill_in_the_blank_test.json")
 
 
 @with_config(LENIENT)
@@ -53,7 +58,7 @@ class Outfit(TypedDict):
     image: NotRequired[str | None]
 
 
-def _read_split(files: LabelFiles, member: Member, split: str) -> tuple[pa.Table, pa.Table]:
+def _read_split(files: LabelFiles, member: Member, split: str | None) -> tuple[pa.Table, pa.Table]:
     outfits, items = files.records(member, TypeAdapter(list[Outfit])), []
     outfit_fields, item_fields = frozenset(Outfit.__annotations__), frozenset(Item.__annotations__)
     for outfit in outfits:
@@ -66,14 +71,14 @@ def _read_split(files: LabelFiles, member: Member, split: str) -> tuple[pa.Table
                 item["price"] = None
         items += outfit["items"]
     return (
-        to_table(outfits, OUTFITS, {"description": "desc", "url": "set_url", "image_url": "image"}),
+        to_table(outfits, OUTFIT_LABELS, {"description": "desc", "url": "set_url", "image_url": "image"}),
         to_table(items, ITEM_LABELS, {"category_id": "categoryid", "image_url": "image"}),
     )
 
 
 def _category_names(files: LabelFiles) -> dict[int, str]:
     names: dict[int, str] = {}
-    if member := files.find("category_id.txt"):
+    if member := files.find("category_id.txt") or next(iter(files.holding("category names")), None):
         for number, line in enumerate(files.text(member).splitlines(), 1):
             if match := re.fullmatch(r"[\s|]*(\d{1,15})[\s,;|]+(\S.*?)[\s|]*", line):
                 names[int(match[1])] = match[2]
@@ -82,17 +87,23 @@ def _category_names(files: LabelFiles) -> dict[int, str]:
     return names
 
 
-def read(files: LabelFiles, variant: str | None) -> Dump | None:
-    split_files = files.find_each("{}_no_dup.json", SPLITS)
-    if not split_files:
-        return None
+def outfit_files(files: LabelFiles) -> list[Member]:
+    return [*files.find_each(USUAL_NAME).values(), *files.holding("Maryland outfits")]
+
+
+def _benchmark_file(files: LabelFiles, kind: Kind, *usual_names: str) -> dict[str, Member]:
+    """By split. Failing a usual name, it is the only file of its kind, since others have published more of them."""
+    renamed = [member for member in files.holding(kind) if split_in_path(member) in (None, "test")]
+    member = files.find(*usual_names) or (renamed[0] if len(renamed) == 1 else None)
+    return {"test": member} if member else {}
+
+
+def read(files: LabelFiles, variant: str | None) -> Dump:
+    split_files = files.split_files(files.find_each(USUAL_NAME), files.holding("Maryland outfits"))
     if variant:
         raise SettingsError(f"{files.path}: the Maryland dump has no variants; --disjoint removes overlap from it")
     tables = [_read_split(files, member, split) for split, member in split_files.items()]
     outfits, items = (pa.concat_tables(parts) for parts in zip(*tables, strict=True))
-    # The dump's own README spells both benchmark names differently from its files.
-    compatibility = files.find("fashion_compatibility_prediction.txt", "fashion-compatibility-prediction.txt")
-    blanks = files.find("fill_in_blank_test.json", "fill_in_the_blank_test.json")
     return Dump(
         source="maryland",
         outfits=outfits,
@@ -100,7 +111,7 @@ def read(files: LabelFiles, variant: str | None) -> Dump | None:
         tids=pc.struct_field(pc.extract_regex(items["image_url"], r"tid=(?P<tid>\d+)"), "tid"),
         category_names=_category_names(files),
         split_files=split_files,
-        compatibility_files={"test": compatibility} if compatibility else {},
-        blank_files={"test": blanks} if blanks else {},
+        compatibility_files=_benchmark_file(files, "compatibility", *COMPATIBILITY_NAMES),
+        blank_files=_benchmark_file(files, "questions", *QUESTIONS_NAMES),
         max_items=8,
     )

@@ -6,6 +6,9 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import pyarrow as pa
+import pyarrow.compute as pc
+
+from polyprep.store.errors import nearest
 
 HEADER_ROWS = 20  # how far down the header may stand
 # How R, pandas, spreadsheets, databases and people write that a value is absent.
@@ -43,9 +46,8 @@ class Wanted(NamedTuple):
 
     def check(self, names: Sequence[str]) -> None:
         if missing := self.missing(names):
-            raise BadTable(
-                f"has no column {' or '.join(map(repr, missing))}; its header reads: {', '.join(names):.200}"
-            )
+            lacking, header = " or ".join(map(repr, missing)), ", ".join(names)
+            raise BadTable(f"has no column {lacking}; its header reads: {header:.300}{nearest(missing[0], names)}")
         if repeated := [name for name in names if name and names.count(name) > 1]:
             raise BadTable(f"has two columns called {repeated[0]!r}")
 
@@ -56,6 +58,14 @@ def _as_text(value: Any) -> str | None:
     if isinstance(value, float) and value.is_integer():
         return str(int(value))
     return json.dumps(value) if isinstance(value, list | dict) else str(value)
+
+
+def text_column(column: pa.ChunkedArray) -> pa.Array:
+    """A column of any type as text, with null for an empty cell."""
+    if pa.types.is_nested(column.type):
+        return pa.array([json.dumps(cell, default=str) if cell else None for cell in column.to_pylist()], pa.string())
+    texts = column.cast(pa.string()).combine_chunks()
+    return pc.if_else(pc.equal(texts, ""), None, texts)
 
 
 def typed_column(values: Sequence[Any]) -> pa.Array:

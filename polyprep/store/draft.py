@@ -11,7 +11,7 @@ from filelock import FileLock, Timeout
 
 from polyprep.store.disk import file_sha256, file_size, sync, write_atomically
 from polyprep.store.errors import PolyprepError
-from polyprep.store.folder import REPORT, STAGED, WORK, Folder, Manifest, Step, kind_of, read_manifest
+from polyprep.store.folder import REPORT, STAGED, WORK, Folder, Manifest, Step, current_format, kind_of, read_manifest
 from polyprep.store.journal import commit, finish_interrupted_commit, plan_commit
 from polyprep.store.outputs import refuse_managed_path
 from polyprep.store.ownership import SYSTEM_FILES, Survey, is_as_written, keep_edited_copy, take_survey
@@ -23,12 +23,17 @@ class Draft(Folder):
     """A folder as it will be after the commit. Reads see the staged steps."""
 
     def __init__(self, path: Path, kind: str) -> None:
-        manifest = read_manifest(path)
         self.path, self.kind = path, kind
         self.edition = None  # the lock keeps other writers out
+        self._start_afresh()
+
+    def _start_afresh(self) -> None:
+        manifest = read_manifest(self.path)
+        self.format_version = manifest.format_version if manifest else current_format(self.kind)
         self.committed = manifest.steps if manifest else {}
         self.steps = dict(self.committed)
         self.staged: dict[str, Path] = {}
+        self.cache_changes: dict[str, Path | None] = {}  # files outside the manifest to put in place, or to remove
         self._editable: set[str] = set()
         self._notes: dict[str, bytes] = {}
 
@@ -72,9 +77,17 @@ class Draft(Folder):
         )
         if (old := self.committed.get(name)) and step.has_result_of(old):
             step.fingerprint = old.fingerprint  # so that runs, and all else built on it, stay valid
-        self.steps[name], self.staged[name] = step, stage.root
+        self.adopt(name, step, stage.root, editable)
+
+    def adopt(self, name: str, step: Step, root: Path, editable: bool = False) -> None:
+        """Stage a step as it is described, with its files under `root`."""
+        self.steps[name], self.staged[name] = step, root
         if editable:
-            self._editable.update(outputs)
+            self._editable.update(step.outputs)
+
+    def stamp_of(self, name: str) -> str:
+        file = self.root_of(name) / receipts_of(name) / "stamp"
+        return file.read_text(errors="replace") if file.is_file() else ""
 
     def is_current(
         self, name: str, version: str, settings: dict[str, Any], needs: Mapping[str, str | None], stamp: str = ""
@@ -82,8 +95,7 @@ class Draft(Folder):
         step, root = self.steps.get(name), self.root_of(name)
         if step is None or (step.version, step.settings, step.needs) != (version, settings, needs):
             return False
-        stamp_file = root / receipts_of(name) / "stamp"
-        if stamp and not (stamp_file.is_file() and stamp_file.read_bytes() == stamp.encode()):
+        if stamp and stamp != self.stamp_of(name):
             return False
         if any(file_size(root / file) != record.bytes for file, record in step.files.items()):
             return False
@@ -101,14 +113,18 @@ class Draft(Folder):
         """The user's files at or below a step's outputs."""
         return take_survey(self.path, outputs, self._committed_hashes([step] if step in self.committed else []))
 
-    def commit(self) -> None:
-        if self.staged or self.steps != self.committed:
-            self._commit_steps()
+    def commit(self, keep_report: bool = False) -> None:
+        """Make the draft the folder. It can then take further changes."""
+        has_changes = bool(self.staged) or self.steps != self.committed
+        if has_changes:
+            self._commit_steps(keep_report)
         for name, data in self._notes.items():
             if self.note(name) != data:
                 write_atomically(self.path / WORK / name, data)
+        if has_changes:
+            self._start_afresh()
 
-    def _commit_steps(self) -> None:
+    def _commit_steps(self, keep_report: bool) -> None:
         replaced = [name for name in self.committed if name in self.staged or name not in self.steps]
         made = self._committed_hashes(replaced)
         replacements: dict[str, Path | None] = {
@@ -118,7 +134,7 @@ class Draft(Folder):
         for name, root in self.staged.items():
             replacements |= {output: root / output for output in self.steps[name].outputs}
             incoming |= self.hashes(name)
-        if self.steps != self.committed and self._is_regular_file(REPORT):
+        if self.steps != self.committed and not keep_report and self._is_regular_file(REPORT):
             replacements[REPORT] = None  # it describes the old version
         self._keep_edited_pages([*self._editable, *{REPORT} & set(replacements)], made)
         survey = take_survey(self.path, replacements, made, incoming)
@@ -128,7 +144,9 @@ class Draft(Folder):
         for name, root in self.staged.items():
             if (root / receipts_of(name)).exists():
                 replacements[receipts_of(name)] = root / receipts_of(name)
-        manifest = Manifest(kind=self.kind, steps=dict(sorted(self.steps.items())))
+        replacements |= self.cache_changes
+        steps = dict(sorted(self.steps.items()))
+        manifest = Manifest(format_version=current_format(self.kind), kind=self.kind, steps=steps)
         journal = plan_commit(survey, replacements, manifest.text())
         self._sync_staged_files()
         commit(self.path, journal)
@@ -155,6 +173,7 @@ class Draft(Folder):
     def _sync_staged_files(self) -> None:
         """All but the files of a listing. Those are too many, and are made again if a power cut empties them."""
         files = [root / file for name, root in self.staged.items() for file in self.steps[name].files]
+        files += filter(None, self.cache_changes.values())
         for path in (*files, *{file.parent for file in files}):
             sync(path)
 
@@ -172,13 +191,13 @@ def _claim(path: Path, kind: str) -> None:
 
 
 @contextmanager
-def edit(folder: PathLike, kind: str) -> Iterator[Draft]:
+def edit(folder: PathLike, kind: str, wait: bool = False) -> Iterator[Draft]:
     """Yield a draft of the folder and commit it. After an error the folder is as it was, with finished work staged."""
     path = Path(os.path.abspath(folder))
     was_there = path.exists()
     _claim(path, kind)
     try:
-        held = FileLock(path / WORK / "lock").acquire(timeout=0)
+        held = FileLock(path / WORK / "lock").acquire(timeout=-1 if wait else 0)
     except Timeout:
         raise PolyprepError(f"{folder}: another polyprep command is writing here; wait for it to end") from None
     with held:

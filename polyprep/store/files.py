@@ -1,7 +1,6 @@
-"""The files of an input, be it a folder, a tar or a zip. Inputs are only ever read."""
+"""The files of an input, be it a folder, a tar, a zip or a Parquet file. Inputs are only ever read."""
 
 import hashlib
-import json
 import os
 import tarfile
 import zipfile
@@ -9,65 +8,29 @@ import zlib
 from collections.abc import Callable, Iterator
 from functools import cached_property, partial
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import IO
 
-from polyprep.store.console import log
-from polyprep.store.disk import file_size, sync, write_atomically
 from polyprep.store.errors import PolyprepError
-from polyprep.store.settings import PathLike
+from polyprep.store.members import (
+    IMAGE_SUFFIXES,
+    LABEL_SUFFIXES,
+    MAX_IMAGE_BYTES,
+    MAX_LABEL_BYTES,
+    PARQUET_SUFFIXES,
+    Member,
+    member_on_disk,
+    single_file,
+)
+from polyprep.store.parquet_photos import open_parquet, photo_column, photo_entries
+from polyprep.store.settings import PathLike, fingerprint
+from polyprep.store.spool import MAX_SPOOL_BYTES, Entry, spooled
 
-# Pictures that polyprep cannot decode. They count as images all the same, so that each is reported by name.
-UNSUPPORTED_SUFFIXES = (".jxl", ".jp2", ".psd", ".svg", ".dng", ".cr2", ".cr3", ".nef", ".arw", ".raf", ".orf", ".rw2")
-# In order of preference, where an item has several files.
-IMAGE_SUFFIXES = (
-    ".jpg", ".jpeg", ".png", ".webp", ".heic", ".heif", ".hif", ".avif", ".jfif", ".jpe", ".pjpeg", ".pjp",
-    ".tif", ".tiff", ".bmp", ".gif", *UNSUPPORTED_SUFFIXES,
-)  # fmt: skip
-LABEL_SUFFIXES = (".json", ".txt", ".csv")
-MAX_IMAGE_BYTES = 64 << 20
-MAX_LABEL_BYTES = 2 << 30
-MAX_ARCHIVE_BYTES = 200 << 30
-
-
-class Member(NamedTuple):
-    """A file of an input, as a range of bytes on disk. `stamp` changes when its content may have."""
-
-    name: str
-    file: str
-    offset: int
-    size: int
-    stamp: str
-
-    @property
-    def basename(self) -> str:
-        return self.name.rpartition("/")[2].lower()
-
-    @property
-    def is_image(self) -> bool:
-        return self.name.lower().endswith(IMAGE_SUFFIXES)
-
-    def read(self) -> bytes:
-        with open(self.file, "rb", buffering=0) as file:
-            file.seek(self.offset)
-            return file.read(self.size)
-
-
-def single_file(path: PathLike) -> Member:
-    if not os.path.isfile(path):
-        raise PolyprepError(f"{path}: no such file")
-    return _member(str(path), os.path.abspath(path), os.stat(path))
-
-
-def _member(name: str, file: str, status: os.stat_result) -> Member:
-    return Member(name, file, 0, status.st_size, f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}")
+SIZE_LIMITS = {IMAGE_SUFFIXES: MAX_IMAGE_BYTES, LABEL_SUFFIXES: MAX_LABEL_BYTES, PARQUET_SUFFIXES: MAX_SPOOL_BYTES}
+READ_SUFFIXES = IMAGE_SUFFIXES + LABEL_SUFFIXES + PARQUET_SUFFIXES
 
 
 def _is_system(part: str) -> bool:
-    return part == "__MACOSX" or (part.startswith(".") and part not in (".", ".."))
-
-
-def _is_wanted(name: str) -> bool:
-    return name.lower().endswith(IMAGE_SUFFIXES + LABEL_SUFFIXES)
+    return part == "__MACOSX" or part.startswith("~$") or (part.startswith(".") and part not in (".", ".."))
 
 
 def _walk(folder: str, prefix: str = "", above: tuple[str, ...] = ()) -> Iterator[Member]:
@@ -78,15 +41,16 @@ def _walk(folder: str, prefix: str = "", above: tuple[str, ...] = ()) -> Iterato
             real = os.path.realpath(entry.path) if entry.is_symlink() else entry.path
             if real != folder and real not in above:  # a link back up would never end
                 yield from _walk(real, f"{prefix}{entry.name}/", (*above, folder))
-        elif _is_wanted(entry.name) and entry.is_file():
-            yield _member(prefix + entry.name, entry.path, entry.stat())
+        elif entry.is_file():
+            yield member_on_disk(prefix + entry.name, entry.path, entry.stat())
 
 
-def _archive_entries(path: Path) -> Iterator[tuple[str, int, Callable[[], IO[bytes] | None]]]:
+def _archived_files(path: Path) -> Iterator[tuple[str, int, Callable[[], IO[bytes] | None]]]:
     if path.suffix.lower() == ".zip":
         with zipfile.ZipFile(path) as zipped:
             for entry in zipped.infolist():
-                yield entry.filename, entry.file_size, partial(zipped.open, entry)
+                if not entry.is_dir():
+                    yield entry.filename, entry.file_size, partial(zipped.open, entry)
         return
     with tarfile.open(path) as tarred:
         for info in tarred:
@@ -96,8 +60,18 @@ def _archive_entries(path: Path) -> Iterator[tuple[str, int, Callable[[], IO[byt
             pass
 
 
+def _archive_entries(path: Path) -> Iterator[Entry]:
+    """A file of another kind, or past its limit, is only listed. Readers refuse the latter by its size."""
+    for raw_name, size, open_entry in _archived_files(path):
+        parts = [part for part in raw_name.replace("\\", "/").split("/") if part not in ("", ".")]
+        name = "/".join(parts)
+        if not any(map(_is_system, parts)):
+            is_read = any(name.lower().endswith(suffixes) and size <= limit for suffixes, limit in SIZE_LIMITS.items())
+            yield Entry(name, size, open_entry() if is_read else None)
+
+
 class FileTree:
-    """An archive is spooled once into one file under `work`, so no member's name is ever used as a path."""
+    """What an archive or a Parquet file holds is spooled under `work`, once and when first needed."""
 
     def __init__(self, path: PathLike, work: Path) -> None:
         self.path = Path(path)
@@ -112,37 +86,47 @@ class FileTree:
         return hashlib.sha256(os.fsencode(text)).hexdigest()[:20]
 
     @cached_property
-    def members(self) -> list[Member]:
+    def _every_file(self) -> list[Member]:
         if self.path.is_dir():
             return list(_walk(os.path.realpath(self.path)))
-        spool, index = self.work / f"{self.stamp}.spool", self.work / f"{self.stamp}.json"
-        if not file_size(index):
-            log.info("Reading %s", self.path)
-            self.work.mkdir(parents=True, exist_ok=True)
-            try:
-                with spool.open("wb") as file:
-                    entries = {entry[0]: entry for entry in self._spool(file)}  # of two namesakes the last counts
-            except (tarfile.TarError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, OSError) as error:
-                if getattr(error, "errno", None):
-                    raise
-                cause = str(error).splitlines()[0].rstrip(":")
-                raise PolyprepError(f"{self.path}: not a whole .zip or .tar archive ({cause})") from None
-            sync(spool)  # the index vouches for it
-            write_atomically(index, json.dumps(sorted(entries.values())).encode())
-        return [Member(name, str(spool), *rest) for name, *rest in json.loads(index.read_bytes())]
+        if self.path.suffix.lower() in PARQUET_SUFFIXES:
+            return [single_file(self.path)._replace(name=self.path.name)]
+        try:
+            return spooled(_archive_entries(self.path), self.path, self.work / self.stamp)
+        except (tarfile.TarError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, OSError) as error:
+            if getattr(error, "errno", None):
+                raise
+            cause = str(error).splitlines()[0].rstrip(":")
+            raise PolyprepError(f"{self.path}: not a whole .zip or .tar archive ({cause})") from None
 
-    def _spool(self, file: IO[bytes]) -> Iterator[tuple[str, int, int, str]]:
-        for raw_name, size, open_entry in _archive_entries(self.path):
-            parts = [part for part in raw_name.replace("\\", "/").split("/") if part not in ("", ".")]
-            name = "/".join(parts)
-            if not _is_wanted(name) or any(map(_is_system, parts)):
-                continue
-            if size > (MAX_IMAGE_BYTES if name.lower().endswith(IMAGE_SUFFIXES) else MAX_LABEL_BYTES):
-                yield name, 0, size, "oversized"  # readers refuse it by its size
-                continue
-            if file.tell() + size > MAX_ARCHIVE_BYTES:
-                raise PolyprepError(f"{self.path}: unpacks to more than the limit of {MAX_ARCHIVE_BYTES >> 30} GB")
-            if entry := open_entry():
-                data = entry.read()
-                yield name, file.tell(), len(data), hashlib.sha256(data).hexdigest()
-                file.write(data)
+    @cached_property
+    def members(self) -> list[Member]:
+        """The files of a kind that polyprep reads."""
+        return [member for member in self._every_file if member.name.lower().endswith(READ_SUFFIXES)]
+
+    @property
+    def other_names(self) -> list[str]:
+        return [member.name for member in self._every_file if not member.name.lower().endswith(READ_SUFFIXES)]
+
+    def location(self, member: Member) -> Path:
+        """Where a user would look for it."""
+        return self.path if self.path.name == member.name and self.path.is_file() else self.path / member.name
+
+    @cached_property
+    def photo_tables(self) -> list[Member]:
+        """The Parquet files that hold photos."""
+        found = []
+        for member in self.members:
+            if member.is_parquet:
+                with open_parquet(member, self.location(member)) as parquet:
+                    found += [member] if photo_column(parquet.schema_arrow) else []
+        return found
+
+    def images(self, photo_tables: list[Member] | None = None) -> list[Member]:
+        """The image files, and the photos in all Parquet files or in these. One that several hold comes once."""
+        embedded: dict[tuple[str, str], Member] = {}
+        for table in self.photo_tables if photo_tables is None else photo_tables:
+            location, stem = self.location(table), self.work / fingerprint(table.name, table.stamp)
+            for photo in spooled(photo_entries(table, location), location, stem):
+                embedded.setdefault((photo.basename, photo.stamp), photo)
+        return [member for member in self.members if member.is_image] + list(embedded.values())

@@ -12,13 +12,17 @@ from pydantic import AfterValidator, BaseModel, ValidationError
 from polyprep.store.errors import PolyprepError, first_problem
 from polyprep.store.settings import PathLike, parse_yaml
 
-FORMAT_VERSION = 1
 MANIFEST = "data_manifest.yaml"
 WORK = ".polyprep"  # the ownership marker, and the home of the lock, staged work and caches
 STAGED = f"{WORK}/staged"
 JOURNAL = f"{WORK}/commit.json"  # there only during a commit, or after one that was cut short
 REPORT = "report.html"
 COMMIT_WAIT_SECONDS = 3
+
+
+def current_format(kind: object) -> int:
+    """Each kind of folder has a format version of its own."""
+    return 2 if kind == "dataset" else 1
 
 
 def _inside_folder(name: str) -> str:
@@ -59,15 +63,19 @@ class Edition(NamedTuple):
 
 
 class StoredFile(NamedTuple):
-    """A file and the hash it must have. It can be sent to a worker."""
+    """A file, or `size` bytes of one from `offset` on, and the hash they must have. It can be sent to a worker."""
 
     path: Path
     sha256: str
     edition: Edition | None = None
+    offset: int = 0
+    size: int = -1
 
     def read(self) -> bytes:
         try:
-            data = self.path.read_bytes()
+            with open(self.path, "rb") as file:
+                file.seek(self.offset)
+                data = file.read(self.size)
         except FileNotFoundError:
             data = None
         if data is not None and hashlib.sha256(data).hexdigest() == self.sha256:
@@ -110,7 +118,7 @@ class Manifest(BaseModel):
     """The content of `data_manifest.yaml`."""
 
     made_by: str = "polyprep"
-    format_version: int = FORMAT_VERSION
+    format_version: int
     kind: str
     steps: dict[str, Step]
 
@@ -129,10 +137,10 @@ def read_manifest(path: Path) -> Manifest | None:
         if (path / WORK).is_dir():
             raise PolyprepError(f"{file}: damaged; delete the folder and make it again")
         return None
-    version = values.get("format_version")
-    if isinstance(version, int) and version > FORMAT_VERSION:
+    version, newest = values.get("format_version"), current_format(values.get("kind"))
+    if isinstance(version, int) and version > newest:
         raise PolyprepError(
-            f"{file}: format version {version} is newer than this polyprep reads ({FORMAT_VERSION}); upgrade polyprep"
+            f"{file}: format version {version} is newer than this polyprep reads ({newest}); upgrade polyprep"
         )
     try:
         return Manifest.model_validate(values)
@@ -174,8 +182,13 @@ class Folder:
         if kind and manifest.kind != kind:
             raise PolyprepError(f"{path}: expected a polyprep {kind}, found a polyprep {manifest.kind}")
         self.kind = manifest.kind
+        self.format_version = manifest.format_version
         self.steps = manifest.steps
         self.edition: Edition | None = edition
+
+    @property
+    def needs_upgrade(self) -> bool:
+        return self.format_version < current_format(self.kind)
 
     def require_unchanged(self) -> None:
         """Raise if a commit has come since the folder was opened."""

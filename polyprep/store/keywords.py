@@ -25,6 +25,8 @@ def _accepted_type(annotation: Any) -> Any:
     origin, parts = get_origin(annotation), get_args(annotation)
     if annotation is Path:
         return PathLike
+    if origin is Annotated:
+        return _accepted_type(parts[0])
     if origin in (Union, UnionType):
         return functools.reduce(operator.or_, map(_accepted_type, parts))
     if origin is dict:

@@ -9,7 +9,7 @@ PLAIN_NUMBER = r"^-?(\d+|0\.\d+|\d+\.(\d\d?|\d{4,}))$"
 _AMBIGUOUS = re.compile(r"-?[1-9]\d{0,2}[.,]\d{3}")  # a thousand and more, or three decimals
 _WHOLE_NUMBER = re.compile(r"(\d+|[1-9]\d{0,2}(?:[,.\s]\d{3})+)(?:[.,]00?)?")
 _YES = {"true", "yes", "y", "t", "x"}
-_NO = {"false", "no", "n", "f", ""}
+_NO = {"false", "no", "n", "f"}
 
 
 def _without_symbols(text: str) -> str:
@@ -45,7 +45,7 @@ def parse_number(text: str, mark: str | None) -> float:
 
 
 def parse_count(text: str) -> float:
-    """A whole number from 0. Yes is 1; no and an empty text are 0."""
+    """A whole number from 0. Yes is 1, and no is 0."""
     if text.lower() in _YES | _NO:
         return float(text.lower() in _YES)
     if match := _WHOLE_NUMBER.fullmatch(text):

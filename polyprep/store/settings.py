@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from types import NoneType
-from typing import Annotated, Any, Literal, Self, TypeVar, get_args, get_origin
+from typing import Annotated, Any, Literal, NamedTuple, Self, TypeVar, get_args, get_origin
 
 import yaml
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
@@ -16,7 +16,16 @@ from polyprep.store.errors import PolyprepError, SettingsError, first_problem, s
 PathLike = str | os.PathLike[str]
 SWITCH = "switch"
 Switch = Annotated[bool, SWITCH]  # a stored setting, so its flag has a --no- form to undo it
+# Marks a setting that came after its step's first release. At its default it is not stored, so no fingerprint changes.
+ADDED = "added"
 Part = TypeVar("Part", bound="Settings")
+
+
+class Typed(NamedTuple):
+    """Marks a setting whose flag takes text of this `form`, which the setting's own validator reads."""
+
+    form: str
+    repeatable: bool = False
 
 
 def leaves(annotation: Any) -> Iterator[Any]:
@@ -24,6 +33,8 @@ def leaves(annotation: Any) -> Iterator[Any]:
     parts = get_args(annotation)
     if get_origin(annotation) is Literal:
         yield from parts
+    elif get_origin(annotation) is Annotated:
+        yield from leaves(parts[0])
     elif parts:
         yield from (leaf for part in parts for leaf in leaves(part))
     elif annotation not in (NoneType, ...):
@@ -72,7 +83,13 @@ class Settings(BaseModel):
         return {name: getattr(self, name) for name in self.model_fields_set}
 
     def plain(self) -> dict[str, Any]:
-        return self.model_dump(mode="json")
+        """The settings as they are stored."""
+        unstored = {
+            name
+            for name, field in type(self).model_fields.items()
+            if ADDED in field.metadata and getattr(self, name) == field.get_default(call_default_factory=True)
+        }
+        return self.model_dump(mode="json", exclude=unstored)
 
 
 class Reset(Settings):

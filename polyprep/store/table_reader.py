@@ -17,12 +17,12 @@ import pyarrow.parquet as pq
 from polyprep.store.columns import HEADER_ROWS, BadTable, Wanted, column_name, typed_column
 from polyprep.store.delimited import read_delimited, read_headless
 from polyprep.store.errors import PolyprepError
+from polyprep.store.members import PARQUET_SUFFIXES, WORKBOOK_SUFFIXES
 from polyprep.store.settings import PathLike
 from polyprep.store.table_writer import ESCAPED_TEXT
 
 MAX_TEXT_BYTES = 4 << 30
 BLOCK_BYTES = 1 << 26
-WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
 
 
 def _text_bytes(path: Path) -> bytes:
@@ -119,7 +119,7 @@ def _read_parquet(path: Path, wanted: Wanted) -> pa.Table:
 
 def _read_any(path: Path, wanted: Wanted) -> pa.Table:
     suffix = Path(path.name.lower().removesuffix(".gz")).suffix
-    if path.is_dir() or suffix in (".parquet", ".pq"):
+    if path.is_dir() or suffix in PARQUET_SUFFIXES:
         return _read_parquet(path, wanted)
     if suffix in WORKBOOK_SUFFIXES:
         return _read_workbook(path, wanted)
@@ -162,15 +162,18 @@ def _naming_errors(path: PathLike) -> Iterator[None]:
         raise PolyprepError(f"{path}: not a whole gzip file ({error})") from None
 
 
-def read_table(file: PathLike, required: Sequence[str] = (), any_of: Sequence[str] = ()) -> pa.Table:
+def read_table(
+    file: PathLike, required: Sequence[str] = (), any_of: Sequence[str] = (), shown_as: PathLike | None = None
+) -> pa.Table:
     """Read text with separators, JSON or JSON Lines (each also gzipped), a workbook, or a Parquet file or folder.
 
     Column names come back in lower case with underscores. Columns of a text file are strings; others keep their types.
+    Errors name the file as `shown_as`, if it is a copy.
     """
     path = Path(file)
     if not path.exists():
         raise PolyprepError(f"{path}: no such file")
-    with _naming_errors(path):
+    with _naming_errors(shown_as or path):
         return _tidy(_read_any(path, Wanted(required, any_of)))
 
 

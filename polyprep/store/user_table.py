@@ -32,11 +32,13 @@ def is_plain_number_text(values: pa.ChunkedArray) -> bool:
 class UserTable:
     """Columns are parsed when asked for, so that a command is not stopped by one that it does not use."""
 
-    def __init__(self, path: PathLike, required: Sequence[str]) -> None:
-        self.path = Path(path)
-        self.table = read_table(path, required)
+    def __init__(
+        self, path: PathLike, required: Sequence[str], any_of: Sequence[str] = (), shown_as: PathLike | None = None
+    ) -> None:
+        self.path = Path(shown_as or path)
+        self.table = read_table(path, required, any_of, shown_as)
         if not len(self.table):
-            raise PolyprepError(f"{path}: has no rows")
+            raise PolyprepError(f"{self.path}: has no rows")
 
     def has(self, column: str) -> bool:
         return column in self.table.column_names
@@ -79,6 +81,6 @@ class UserTable:
             raise self.error(column, int(is_bad.argmax()), "is not a number")
         return numbers
 
-    def counts(self, column: str) -> np.ndarray:
-        """Whole numbers from 0. Yes and no, and an empty cell, count as 1 and 0."""
-        return self._parse(column, parse_count)
+    def counts(self, column: str, empty: float = 0) -> np.ndarray:
+        """Whole numbers from 0. Yes and no count as 1 and 0."""
+        return self._parse(column, lambda text: parse_count(text) if text else empty)

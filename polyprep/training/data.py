@@ -19,6 +19,7 @@ from polyprep.images.normalization import transform_of
 from polyprep.model.network import InputSizes, OutfitTransformer, Whitening
 from polyprep.model.weighting import likes_weights
 from polyprep.model.words import vocabulary_of
+from polyprep.store.console import log
 from polyprep.store.errors import PolyprepError, SettingsError
 from polyprep.training.feature_tables import FeatureTables, item_features
 from polyprep.training.fine_tune_images import FineTuneImages
@@ -26,6 +27,22 @@ from polyprep.training.objective import Epoch
 from polyprep.training.settings import TrainSettings
 
 WHITENING_SAMPLE = 30_000  # items
+MAX_CATEGORIES = 512  # the network has a weight for each pair of them
+
+
+def _commonest_categories(categories: np.ndarray, train_rows: np.ndarray) -> np.ndarray:
+    """Codes below MAX_CATEGORIES. If there are more, the rarest in training share the last."""
+    count = categories.max() + 1
+    if count <= MAX_CATEGORIES:
+        return categories
+    log.warning(
+        "The dataset has %s categories, so the model treats all but the commonest %d as one. Coarser ones train "
+        "better: build it with --column category=NAME",
+        *(f"{count:,}", MAX_CATEGORIES - 1),
+    )
+    uses = np.bincount(categories[train_rows], minlength=count)
+    rank = np.argsort(np.argsort(-uses, kind="stable"))
+    return np.minimum(rank, MAX_CATEGORIES - 1)[categories]
 
 
 class LossWeights(NamedTuple):
@@ -53,8 +70,10 @@ class TrainingData:
         self.encoders = encoders
         self.transform = transform_of(dataset)
         self.negative_settings = NegativeSettings(**dataset.negative_set(settings.negatives).settings)
-        self.item_codes = ItemCodes.of(dataset)
+        item_codes = ItemCodes.of(dataset)
+        self.pool_codes = item_codes.pooled_by(dataset, self.negative_settings)
         self.positives = dataset.kept("train")
+        self.categories = _commonest_categories(item_codes.category, self.positives.rows)  # (item rows,)
         self.stored_examples = Examples.load(dataset, settings.negatives, "train")
         self.weights = self._loss_weights("train")
         self._check_trainable()
@@ -69,7 +88,7 @@ class TrainingData:
         self.input_sizes = InputSizes(
             dimensions={modality: self.features[modality].vectors.shape[1] for modality in encoders},
             vocabulary=len(self.vocabulary),
-            categories=self.item_codes.category.max() + 1,
+            categories=self.categories.max() + 1,
         )
         self.fine_tune_images = None
         if settings.fine_tune:
@@ -79,7 +98,9 @@ class TrainingData:
     def _check_trainable(self) -> None:
         if not len(self.stored_examples.labels):
             raise PolyprepError(
-                f"{self.dataset.path}: no train outfit has a {self.settings.negatives} negative to learn from"
+                f"{self.dataset.path}: no train outfit has a {self.settings.negatives} negative to learn from. "
+                "Its outfits may be too small or its categories too rare: "
+                "try `polyprep negatives --strategy k`, or `--same type`"
             )
         if self.settings.fine_tune and not ("image" in self.encoders and self.encoders["image"].is_resnet):
             raise SettingsError("fine_tune needs a dataset with images, and ResNet-18 as the image encoder")
@@ -99,7 +120,7 @@ class TrainingData:
 
     def _sampler(self, split: str) -> Sampler:
         settings = self.negative_settings
-        return Sampler(self.item_codes, self.dataset.kept(split), settings.strategy, settings.k)
+        return Sampler(self.pool_codes, self.dataset.kept(split), settings.strategy, settings.k)
 
     @cached_property
     def _train_sampler(self) -> Sampler:

@@ -1,6 +1,5 @@
 """Images for a ResNet that is fine-tuned, so that no cached feature can stand in for it."""
 
-import tempfile
 from collections.abc import Sequence
 
 import numpy as np
@@ -8,7 +7,6 @@ import torch
 from torch import Tensor, nn
 
 from polyprep.dataset.reading import Dataset
-from polyprep.encode.cache import writable_home
 from polyprep.encode.encoders import ImageEncoder, Preprocessor
 from polyprep.images.decoder import decode
 from polyprep.store.console import progress
@@ -20,22 +18,15 @@ IMAGES_PER_PASS = 512
 
 
 class FineTuneImages:
-    """The images that `Features.numbers` counts. Shards cannot be read out of order, so the bytes are spooled once."""
+    """The images that `Features.numbers` counts, from 1."""
 
     def __init__(self, dataset: Dataset, item_numbers: np.ndarray, preprocessor: Preprocessor) -> None:
         self.preprocessor = preprocessor
         numbers, rows = np.unique(item_numbers, return_index=True)
-        self.spans = np.zeros((numbers.max() + 1, 2), np.int64)  # each image's start and end in the spool
-        with tempfile.TemporaryFile(dir=writable_home(dataset.path), prefix=".") as file:
-            for part in dataset.shard_parts(rows[numbers > 0]):
-                for pick, data in zip(part.picks, part.images(), strict=True):
-                    self.spans[pick + 1] = file.tell(), file.tell() + len(data)
-                    file.write(data)
-            file.write(b"\0")  # an empty file cannot be mapped
-            self.spool = np.memmap(file, mode="r")
+        self.photos = dataset.stored_photos(dataset.photo_numbers()[rows[numbers > 0]])
 
     def _decode(self, numbers: Sequence[int]) -> list[np.ndarray]:
-        return [self.preprocessor.pixels(decode(self.spool[slice(*self.spans[n])].tobytes()).image) for n in numbers]
+        return [self.preprocessor.pixels(decode(self.photos[number - 1].read()).image) for number in numbers]
 
     def load(self, numbers: list[int]) -> list[np.ndarray]:
         tasks = in_tasks(numbers, IMAGES_PER_TASK)

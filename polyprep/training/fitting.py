@@ -53,7 +53,7 @@ class Fitter:
             self.network.backbone.to(memory_format=torch.channels_last)
         self.tables = FeatureTables.of(data.features, processes.device)
 
-        categories = torch.from_numpy(np.append(data.item_codes.category, 0))  # the last is for padding
+        categories = torch.from_numpy(np.append(data.categories, 0))  # the last is for padding
         objective = Objective(self.network, self.tables, categories, data.fine_tune_images, settings)
         epoch_buffers = Epoch(*(tensor.to(self.tables.home) for tensor in data.epoch(np.random.default_rng(0))))
         self.stepper = Stepper(objective, epoch_buffers, processes)

@@ -8,7 +8,7 @@ import numpy as np
 from safetensors.numpy import save
 
 from polyprep.dataset.ragged import RaggedArray
-from polyprep.dataset.reading import Dataset, plain_texts
+from polyprep.dataset.reading import Dataset
 from polyprep.encode.checkpoints import Checkpoint
 from polyprep.encode.embedding import Embedder, Features, names_of
 from polyprep.encode.encoders import unit_length
@@ -32,7 +32,7 @@ def pooled(features: Features, outfits: RaggedArray) -> np.ndarray:
 def outfit_texts(dataset: Dataset, split: str | None) -> np.ndarray:
     """(outfits, 2): the title and description of each kept outfit."""
     columns = dataset.table("kept_outfits", ["name", "description"], split).columns
-    return np.array([[text.strip() for text in plain_texts(column)] for column in columns], object).T
+    return np.array([[text.strip() for text in dataset.texts(column)] for column in columns], object).T
 
 
 def dataset_views(

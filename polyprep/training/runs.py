@@ -89,18 +89,21 @@ class Run:
         network.load_state_dict(load(self.folder.read(WEIGHTS)))
         return network.to(self.device).eval()
 
+    def dataset_places(self) -> list[Path]:
+        noted = self.folder.note(DATASET_NOTE)
+        beside_the_run = Path(os.path.normpath(self.folder.path.resolve() / self.record.dataset))
+        return [beside_the_run, Path(os.fsdecode(noted))] if noted else [beside_the_run]
+
     def dataset(self, given: PathLike | None) -> Dataset:
         """The dataset named or, failing that, the one trained on, provided that it has not changed."""
         if given:
             return Dataset(given)
-        noted = self.folder.note(DATASET_NOTE)
-        places = [Path(os.path.normpath(self.folder.path.resolve() / self.record.dataset))]
-        places += [Path(os.fsdecode(noted))] if noted else []
-        found = [Dataset(place) for place in places if kind_of(place) == "dataset"]
-        for dataset in found:
+        places = self.dataset_places()
+        found = [place for place in places if kind_of(place) == "dataset"]
+        for dataset in map(Dataset, found):
             if dataset.fingerprint == self.record.dataset_fingerprint:
                 return dataset
-        cause = f"{found[0].path} has changed since training" if found else f"its dataset is no longer at {places[-1]}"
+        cause = f"{found[0]} has changed since training" if found else f"its dataset is no longer at {places[-1]}"
         raise PolyprepError(f"{self.folder.path}: {cause}; name the dataset to use with --dataset")
 
     def embedder(self, dataset: Dataset) -> Embedder:

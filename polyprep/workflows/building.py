@@ -12,12 +12,12 @@ from polyprep.exports.outfit_transformer import export_steps
 from polyprep.exports.pictures import write_normalized_images
 from polyprep.images.normalization import normalize_step
 from polyprep.images.statistics import stats_step
-from polyprep.sources.conversion import convert_step
 from polyprep.store.errors import PolyprepError, SettingsError
 from polyprep.store.keywords import Overrides, public
 from polyprep.store.outputs import refuse_overlap
 from polyprep.store.settings import PathLike, Workers
 from polyprep.workflows import stored_settings
+from polyprep.workflows.conversion_step import convert_step
 from polyprep.workflows.settings import BuildSettings, Pipeline
 from polyprep.workflows.transaction import edit_dataset
 
@@ -26,7 +26,7 @@ def _build(raw: PathLike, path: PathLike, command: BuildSettings, more_sets: Seq
     if isinstance(command.reference, Path) and not command.reference.exists():  # found out before the long pass
         raise PolyprepError(f"{command.reference}: no such reference file or folder")
     for output in {path, command.write or path}:
-        refuse_overlap(output, raw, command.images)
+        refuse_overlap(output, raw, command.images, command.products, command.outfits)
 
     with edit_dataset(path, create=True) as draft:
         dataset, workers = Dataset(draft), command.part(Workers)
@@ -36,7 +36,7 @@ def _build(raw: PathLike, path: PathLike, command: BuildSettings, more_sets: Seq
         if command.write and not normalization.reference:
             raise SettingsError("--write needs a --reference to normalise to")
 
-        origin = convert_step(draft, raw, stored_settings.convert_settings(draft, command), workers)
+        origin = convert_step(draft, raw, stored_settings.convert_settings(draft, raw, command), workers)
         filter_step(draft, stored_settings.filter_settings(draft, command))
         if dataset.source.images:
             stats_step(draft)
@@ -58,12 +58,12 @@ def _build(raw: PathLike, path: PathLike, command: BuildSettings, more_sets: Seq
 
 @public
 def build(raw: PathLike, dataset: PathLike, *, command: BuildSettings) -> Dataset:
-    """Convert, filter, measure, normalise (given a `reference`), draw negatives and export.
+    """Convert, split (if need be), filter, measure, normalise (given a `reference`), draw negatives and export.
 
     On an existing dataset, a setting that is not given keeps its stored value.
 
     Args:
-        raw: The dump, as a folder, tar or zip.
+        raw: The dump or catalogue, as a folder, tar or zip.
         dataset: The folder to make, or a dataset to bring up to date.
 
     Returns:

@@ -10,7 +10,7 @@ from polyprep.reports.pages import report
 from polyprep.scoring.measuring import evaluate
 from polyprep.scoring.one_outfit import score
 from polyprep.scoring.scorer import OutfitScore
-from polyprep.sources.generated import generate_dump, is_generated
+from polyprep.sources.generated import generate_catalogue, generate_dump, is_generated
 from polyprep.store.console import log
 from polyprep.store.draft import edit
 from polyprep.store.errors import PolyprepError
@@ -23,7 +23,8 @@ from polyprep.training.trainer import train
 from polyprep.workflows.building import build
 from polyprep.workflows.settings import DemoSettings
 
-OUTPUTS = ["raw", "raw.sha256"]
+OUTPUTS = ["raw", "shop", "raw.sha256"]
+SHOP_OUTFITS = 300
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,7 @@ def demo(out: PathLike, *, settings: DemoSettings) -> Demo:
     """Generate a small dump, then build, train, evaluate, score and report.
 
     Args:
-        out: The folder for `raw`, `dataset` and `run`.
+        out: The folder for `raw`, `dataset` and `run`, and for `shop`, a catalogue to try.
 
     Returns:
         The evaluation, the score of one test outfit, and the paths of the reports.
@@ -59,9 +60,11 @@ def demo(out: PathLike, *, settings: DemoSettings) -> Demo:
 
     def make(stage: Stage) -> dict[str, Any]:
         log.info("Generating %s outfits. None of this data is real.", f"{settings.outfits:,}")
-        writer = Writer(stage.root / "raw")
-        generate_dump(writer, settings.outfits, settings.seed)
-        stage.written = {f"raw/{name}": record for name, record in writer.written.items()}
+        writers = {folder: Writer(stage.root / folder) for folder in ("raw", "shop")}
+        generate_dump(writers["raw"], settings.outfits, settings.seed)
+        generate_catalogue(writers["shop"], min(settings.outfits, SHOP_OUTFITS), settings.seed)
+        for folder, writer in writers.items():
+            stage.written |= {f"{folder}/{name}": record for name, record in writer.written.items()}
         stage.write_checksum_file("raw.sha256")
         return {"generated outfits": settings.outfits}
 
@@ -74,7 +77,7 @@ def demo(out: PathLike, *, settings: DemoSettings) -> Demo:
                 f"{Path(out, users_files[0])}: not the demo's own, so {out} is left as it is; name another folder"
             )
         stored = settings.model_dump(exclude={"device"})
-        draft.step("generate", make, version="1", settings=stored, needs={}, outputs=OUTPUTS)
+        draft.step("generate", make, version="2", settings=stored, needs={}, outputs=OUTPUTS)
     dataset = build(Path(out, "raw"), Path(out, "dataset"), reset=True)
     train(dataset, run, seed=settings.seed, device=settings.device, overwrite=True)
     first = dataset.table("kept_outfits", ["item_ids"], "test")[0][0].as_py()

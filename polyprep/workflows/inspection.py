@@ -2,10 +2,10 @@
 
 from typing import TYPE_CHECKING, Any, TypedDict
 
+from polyprep.dataset.migration import open_folder
 from polyprep.dataset.reading import Dataset
 from polyprep.images.settings import StatsSettings
 from polyprep.images.statistics import ChannelStats, measure
-from polyprep.store.folder import FORMAT_VERSION, Folder
 from polyprep.store.keywords import public
 from polyprep.store.settings import PathLike, Workers
 
@@ -42,12 +42,12 @@ def info(path: PathLike) -> FolderInfo:
     Example:
         >>> outfits_by_split = polyprep.info("out/dataset")["steps"]["convert"]["summary"]["outfits"]
     """
-    folder = Folder(path)
+    folder = open_folder(path)
     steps = {
         name: StepInfo(fingerprint=step.fingerprint, settings=step.settings, summary=step.summary)
         for name, step in folder.steps.items()
     }
-    return FolderInfo(path=str(folder.path), kind=folder.kind, format_version=FORMAT_VERSION, steps=steps)
+    return FolderInfo(path=str(folder.path), kind=folder.kind, format_version=folder.format_version, steps=steps)
 
 
 @public
@@ -73,7 +73,7 @@ def audit(dataset: PathLike) -> "Audit":
         dataset: A filtered dataset.
 
     Returns:
-        The products and images that each pair of splits shares, and the AUC of each shortcut in each negative set.
+        What each pair of splits shares, the AUC of each shortcut in each negative set, and advice on any that matter.
 
     Example:
         >>> shared_products = polyprep.audit("out/dataset")["overlap"][0]["products"]

@@ -9,23 +9,29 @@ from polyprep.exports.outfit_transformer import INSIDE_DATASET, export_steps
 from polyprep.exports.pictures import write_normalized_images
 from polyprep.exports.settings import ExportSettings
 from polyprep.images.normalization import normalize_step
-from polyprep.sources.conversion import convert_step
 from polyprep.store.draft import edit
 from polyprep.store.folder import kind_of
 from polyprep.store.keywords import public
 from polyprep.store.outputs import refuse_overlap
 from polyprep.store.settings import PathLike, Workers
-from polyprep.workflows.settings import ConvertCommand, FilterCommand, NegativesCommand, NormalizeCommand
-from polyprep.workflows.stored_settings import convert_settings, filter_settings, negative_settings, normalize_settings
+from polyprep.workflows.conversion_step import convert_step, resplit_step
+from polyprep.workflows.settings import ConvertCommand, FilterCommand, NegativesCommand, NormalizeCommand, SplitCommand
+from polyprep.workflows.stored_settings import (
+    convert_settings,
+    filter_settings,
+    negative_settings,
+    normalize_settings,
+    resplit_settings,
+)
 from polyprep.workflows.transaction import edit_dataset
 
 
 @public
 def convert(raw: PathLike, dataset: PathLike, *, command: ConvertCommand) -> Dataset:
-    """Convert a raw dump to Parquet, losing nothing.
+    """Convert a raw dump or a catalogue to Parquet, losing nothing.
 
     Args:
-        raw: The dump, as a folder, tar or zip.
+        raw: The dump or catalogue, as a folder, tar or zip.
         dataset: The folder to make, or a dataset to convert again.
 
     Returns:
@@ -34,10 +40,28 @@ def convert(raw: PathLike, dataset: PathLike, *, command: ConvertCommand) -> Dat
     Example:
         >>> dataset = polyprep.convert("out/raw", "data/labels", no_images=True)
     """
-    refuse_overlap(dataset, raw, command.images)
+    refuse_overlap(dataset, raw, command.images, command.products, command.outfits)
     with edit_dataset(dataset, create=True) as draft:
-        origin = convert_step(draft, raw, convert_settings(draft, command), command.part(Workers))
+        origin = convert_step(draft, raw, convert_settings(draft, raw, command), command.part(Workers))
         origin.keep_in(draft)
+    return Dataset(dataset)
+
+
+@public
+def split(dataset: PathLike, *, command: SplitCommand) -> Dataset:
+    """Divide the outfits into train, valid and test anew. What was built on the old splits is redone or removed.
+
+    Args:
+        dataset: A converted dataset.
+
+    Returns:
+        The dataset.
+
+    Example:
+        >>> dataset = polyprep.split(polyprep.build("out/raw", "data/resplit"), by="product", shares=[0.6, 0.2, 0.2])
+    """
+    with edit_dataset(dataset) as draft:
+        resplit_step(draft, resplit_settings(draft, command))
     return Dataset(dataset)
 
 

@@ -1,15 +1,23 @@
 """Each step's settings for a command. One that is not given keeps its stored value, unless the command resets it."""
 
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any, TypeVar
 
-from polyprep.curate.settings import DEFAULT_NEGATIVES, FilterSettings, NegativeSettings
+from polyprep.curate.settings import (
+    BY_OUTFIT,
+    BY_SOURCE,
+    DEFAULT_NEGATIVES,
+    DEFAULT_SHARES,
+    FilterSettings,
+    NegativeSettings,
+    SplitSettings,
+)
 from polyprep.dataset.reading import Dataset
 from polyprep.images.settings import NormalizeSettings
-from polyprep.sources.settings import ConvertSettings
 from polyprep.store.draft import Draft
-from polyprep.store.settings import Reset, Settings
-from polyprep.workflows.settings import BuildSettings
+from polyprep.store.settings import PathLike, Reset, Settings
+from polyprep.workflows.settings import BuildSettings, ConversionSettings, SplitCommand
 
 StepSettings = TypeVar("StepSettings", bound=Settings)
 
@@ -23,14 +31,26 @@ def _over_stored(kind: type[StepSettings], command: Reset, stored: Mapping[str, 
     return kind.parse(given if command.reset else {**stored, **given})
 
 
-def convert_settings(draft: Draft, command: Reset) -> ConvertSettings:
-    stored, given = _stored(draft, "convert"), command.given()
-    stored_images = Dataset(draft).origin.images
+def convert_settings(draft: Draft, raw: PathLike, command: Reset) -> ConversionSettings:
+    stored, given, origin = _stored(draft, "convert"), command.given(), Dataset(draft).origin
     if given.get("images"):
         stored["no_images"] = False
-    elif stored_images and stored_images.exists() and not (stored | given).get("no_images"):
-        stored["images"] = stored_images
-    return _over_stored(ConvertSettings, command, stored)
+    elif origin.images and origin.images.exists() and not (stored | given).get("no_images"):
+        stored["images"] = origin.images
+    stored |= {table: Path(raw).resolve() / path for table, path in origin.tables.items()}
+    return _over_stored(ConversionSettings, command, stored)
+
+
+def resplit_settings(draft: Draft, command: SplitCommand) -> ConversionSettings:
+    """The stored conversion's settings, with the command's split."""
+    stored = ConversionSettings.parse(Dataset(draft).step("convert").settings)
+    split = _over_stored(SplitSettings, command, stored.splitting.plain() if stored.splitting else {})
+    has_own_splits = Dataset(draft).table("outfits", ["source_split"])[0].null_count == 0
+    # What `build` does unasked is stored as that, so that asking for it changes no fingerprint.
+    if split.by == BY_SOURCE and has_own_splits:
+        return stored.model_copy(update={"split_by": None, "shares": DEFAULT_SHARES, "split_seed": 0})
+    split_by = None if split.by == BY_OUTFIT and not has_own_splits else split.by
+    return stored.model_copy(update={"split_by": split_by, "shares": split.shares, "split_seed": split.seed})
 
 
 def filter_settings(draft: Draft, command: Reset) -> FilterSettings:

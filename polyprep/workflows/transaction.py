@@ -8,6 +8,8 @@ from typing import Any
 from polyprep.curate.negative_sets import negatives_step
 from polyprep.curate.selection import filter_step
 from polyprep.curate.settings import FilterSettings, NegativeSettings
+from polyprep.dataset.migration import upgrade_draft
+from polyprep.dataset.reading import Dataset
 from polyprep.exports.card import card_step
 from polyprep.images.normalization import normalize_step
 from polyprep.images.settings import NormalizeSettings
@@ -58,7 +60,16 @@ def edit_dataset(path: PathLike, create: bool = False) -> Iterator[Draft]:
     with edit(path, "dataset") as draft:
         if not create and not draft.steps:
             Folder(path, "dataset")
+        upgrade_failure = None
+        try:
+            upgrade_draft(draft)
+        except PolyprepError as error:
+            if not create:
+                raise
+            upgrade_failure = error  # a damaged dataset can still be converted again
         yield draft
+        if upgrade_failure and "photos" not in draft.staged and Dataset(draft).has_images:
+            raise upgrade_failure
         rebuild_stale_steps(draft)
         if not draft.staged and draft.steps == draft.committed:
             log.info("%s is up to date", path)

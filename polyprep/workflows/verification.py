@@ -10,9 +10,10 @@ from pathlib import Path
 from pydantic import BaseModel, ValidationError
 
 from polyprep.curate.rules import NegativeRules, conversion_faults, filter_faults
+from polyprep.dataset.migration import open_folder
 from polyprep.dataset.reading import Dataset
 from polyprep.exports.outfit_transformer import INSIDE_DATASET
-from polyprep.sources.conversion import read_dump
+from polyprep.sources.dumps import read_dump
 from polyprep.sources.labels import LabelFiles
 from polyprep.sources.layouts import match_images
 from polyprep.store.console import log
@@ -24,6 +25,7 @@ from polyprep.store.keywords import public
 from polyprep.store.ownership import SYSTEM_FILES
 from polyprep.store.parallel import in_tasks, parallel_map
 from polyprep.store.settings import PathLike, Workers, read_yaml
+from polyprep.store.vectors import SUFFIX
 from polyprep.workflows.settings import VerifySettings
 
 FILES_PER_TASK = 64
@@ -93,7 +95,7 @@ def _verify_folder(folder: Folder) -> Verdict:
         if step.listing and not _hash_faults([(f"{folder.path}/{step.listing}", hashes[step.listing])]):
             hashes |= folder.listed(name)
     known = {f"{folder.path}/{name}": sha256 for name, sha256 in hashes.items()}
-    for chunk in folder.path.glob("features/*/[!.]*.parquet"):  # the feature cache names each file by its hash
+    for chunk in folder.path.glob(f"features/*/[!.]*{SUFFIX}"):  # the feature cache names each file by its hash
         known[str(chunk)] = chunk.stem
     pairs = list(known.items())
     tasks = in_tasks(pairs, FILES_PER_TASK)
@@ -162,7 +164,7 @@ def verify(path: PathLike, *, settings: VerifySettings) -> Verdict:
     if manifest:
         return _verify_raw(path, manifest)
     if location.name == INSIDE_DATASET and not kind_of(location) and kind_of(location.parent):
-        return _verify_folder(Folder(location.parent))
+        return _verify_folder(open_folder(location.parent))
     if location.exists() and not kind_of(location):
         raise PolyprepError(f"{path}: polyprep did not make this; to check a raw download, pass --manifest")
-    return _verify_folder(Folder(path))
+    return _verify_folder(open_folder(path))

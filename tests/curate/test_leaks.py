@@ -33,7 +33,7 @@ def test_overlap_is_unknown_without_product_ids_or_images(tmp_path, out):
     for item in outfits[0]["items"] + outfits[1]["items"]:
         del item["image"]
     polyprep.build(write_dump(tmp_path / "raw", train=outfits[:1], test=outfits[1:]), out)
-    assert cli("audit", out).stdout.count("unknown") == 2
+    assert cli("audit", out).stdout.count("unknown") == 3
 
 
 def test_no_strategy_has_a_shortcut_on_the_real_labels(real_data, out):

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 import polyprep
 from polyprep.curate.blanks import draw_blanks
+from polyprep.curate.item_codes import ItemCodes
 from polyprep.curate.negative_sets import Examples
-from polyprep.curate.pools import ItemCodes
 from polyprep.curate.sampler import Sampler
 from polyprep.dataset.ragged import RaggedArray
 from tests.support import cli, cli_error, contents
@@ -107,6 +107,13 @@ def test_places_are_even_and_products_come_as_often_as_they_are_used():
     assert list(places.values()) == pytest.approx([2000] * 4, rel=0.07)
     firsts = Counter(negative[0] for negative in made)
     assert firsts[4] / firsts[8] == pytest.approx(3, rel=0.15)
+
+
+def test_the_right_answer_stands_in_every_place_and_a_seed_changes_the_draw(own_dataset):
+    dataset = polyprep.negatives(own_dataset, seed=1)
+    assert set(dataset.table("blanks/k7-star")["label"].to_pylist()) == {0, 1, 2, 3}
+    for table in ("negatives", "blanks"):
+        assert not dataset.table(f"{table}/k7-star").equals(dataset.table(f"{table}/k7-star-seed1"))
 
 
 def test_sets_stand_side_by_side_under_their_names(own_dataset):

@@ -85,7 +85,7 @@ def test_too_many_missing_images_stop_the_run_and_name_the_cause(own_raw, own_da
 
 def test_the_taxonomy_covers_the_real_categories(real_data):
     lines = (real_data / "maryland-labels/category_id.txt").read_text().splitlines()
-    names, taxonomy = {int(line.split()[0]): line.split(" ", 1)[1] for line in lines}, read_taxonomy(BUILT_IN)
+    names, taxonomy = {line.split()[0]: line.split(" ", 1)[1] for line in lines}, read_taxonomy(BUILT_IN)
     assert taxonomy.keys() == names.keys()
     groups = {names[category]: group for category, (group, _) in taxonomy.items()}
     assert {groups[name] for name in ("Wedding Dresses", "Bikinis", "Bras", "Men's Jeans", "Briefcases")} == {"fashion"}

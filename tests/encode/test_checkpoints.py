@@ -4,7 +4,6 @@ import json
 import shutil
 
 import numpy as np
-import pandas as pd
 import pytest
 import torch
 from huggingface_hub import constants
@@ -22,7 +21,7 @@ from transformers import (
 
 import polyprep
 from polyprep.encode.settings import MINILM
-from tests.support import SKIRT, TOP, cli_error, edit_json, outfit, write_dump
+from tests.support import SKIRT, TOP, cached_features, cli_error, edit_json, outfit, write_dump
 
 
 @pytest.fixture
@@ -41,7 +40,7 @@ def minilm(run):
 def text_features(dataset, encoder):
     shutil.rmtree(dataset / "features", ignore_errors=True)
     polyprep.embed(dataset, text_encoder=str(encoder))
-    return np.stack(pd.read_parquet(dataset / "features")["features"])
+    return np.stack(list(cached_features(dataset).values()))
 
 
 def partial_cache(minilm, folder, monkeypatch, ignored):
@@ -90,8 +89,8 @@ def test_a_processor_saved_by_transformers_5_gives_the_same_features(own_dataset
     CLIPProcessor(images, AutoTokenizer.from_pretrained(tiny_clip)).save_pretrained(saved)
     for encoder in (tiny_clip, saved):
         polyprep.embed(own_dataset, image_encoder=str(encoder), text_encoder="none")
-    tables = [pd.read_parquet(folder).sort_values("key") for folder in own_dataset.glob("features/*")]
-    np.testing.assert_allclose(*(np.stack(table["features"]) for table in tables), atol=1e-5)
+    first, second = map(cached_features, own_dataset.glob("features/*"))
+    np.testing.assert_allclose(list(first.values()), [second[key] for key in first], atol=1e-5)
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,6 @@ import os
 import shutil
 
 import numpy as np
-import pandas as pd
 import pytest
 import torch
 from PIL import Image
@@ -16,7 +15,7 @@ from polyprep.encode.cache import FeatureCache
 from polyprep.encode.checkpoints import locate
 from polyprep.encode.encoders import IMAGENET, load_resnet
 from polyprep.images.decoder import square
-from tests.support import BAG, TOP, cli, cli_error, noise, outfit, spawn, write_dump
+from tests.support import BAG, TOP, cached_features, cli, cli_error, noise, outfit, spawn, write_dump
 
 REFERENCE = {"mean": [0.62, 0.6, 0.58], "std": [0.3, 0.28, 0.3]}
 
@@ -38,7 +37,7 @@ def test_features_are_those_of_torchvisions_resnet_on_the_normalised_pixels(tmp_
         )
     pixels = normalize(to_tensor(square(image, 224)), *(REFERENCE.values() if mode == "standardize" else IMAGENET))
     expected = load_resnet(locate("resnet18", "image")).eval()(pixels[None]).detach().numpy()
-    np.testing.assert_allclose(np.stack(pd.read_parquet(out / "features")["features"]), expected, atol=1e-3)
+    np.testing.assert_allclose(list(cached_features(out).values()), expected, atol=1e-3)
 
 
 def test_embedding_resumes_and_then_encodes_only_what_changed(own_raw, tiny_clip, out, monkeypatch):
@@ -54,8 +53,8 @@ def test_embedding_resumes_and_then_encodes_only_what_changed(own_raw, tiny_clip
         patch.setattr(embedding, "IMAGES_PER_TASK", 10)
         patch.setattr(FeatureCache, "add", add_two)
         cli("embed", out, *flags, status=130)
-    done, resumed = len(pd.read_parquet(out / "features")), cli("embed", out, *flags)
-    total = len(pd.read_parquet(next(out.glob("features/image-*"))))
+    done, resumed = len(cached_features(out)), cli("embed", out, *flags)
+    total = len(cached_features(next(out.glob("features/image-*"))))
     assert f"Encoding {total - done} images" in resumed.stderr
     assert cli("embed", out, *flags).stderr == ""
     noise(1).save(own_raw / "images/200000000/1.jpg")
@@ -66,10 +65,14 @@ def test_embedding_resumes_and_then_encodes_only_what_changed(own_raw, tiny_clip
     assert (len(list(out.glob("features/image-*"))), len(list(out.glob("features/text-*")))) == (2, 1)
 
 
-def test_a_damaged_feature_file_is_never_used(embedded):
-    chunk = next(embedded.glob("features/image-*/*.parquet"))
-    chunk.write_bytes(chunk.read_bytes().replace(b"\x3f", b"\x3e", 1))
-    assert f"{chunk.name}: damaged" in cli_error("embed", embedded)
+@pytest.mark.parametrize("damage", ["a value", "its end"])
+def test_a_damaged_feature_file_is_never_used(embedded, out, damage):
+    first_photo = polyprep.Dataset(embedded).table("items")["image_sha256"][0].as_py().encode()
+    chunk = next(path for path in embedded.glob("features/image-*/*.arrow") if first_photo in path.read_bytes())
+    data = bytearray(chunk.read_bytes())
+    data[len(data) // 2] ^= 1
+    chunk.write_bytes(data if damage == "a value" else data[:-20])
+    assert f"{chunk.name}: damaged" in cli_error("train", embedded, out)
     assert chunk.name in polyprep.verify(embedded).faults[0]
 
 

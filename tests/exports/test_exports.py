@@ -51,9 +51,10 @@ def test_datasets_and_pandas_load_the_folder(own_raw, tmp_path, out):
 
     assert load().num_rows == {"train": 56, "validation": 12, "test": 12}
     assert load("k7-star")["test"]["label"][:2] == [1, 0]
-    items = load("items")["train"]
-    assert items[0]["image"].width == dataset.table("items")["width"][0].as_py()
-    assert items[1]["image"] is None
+    items, photos, products = (load(config)["train"] for config in ("items", "photos", "products"))
+    assert photos[items[0]["photo"]]["image"].width == items[0]["width"]
+    assert photos[items[1]["photo"]]["image"] is None
+    assert products[items[2]["product_row"]]["name"] == items[2]["name"]
     for table in {name.rsplit("/", 1)[0] for name in contents(out) if name.endswith(".parquet")}:
         name = table.removesuffix("/train").removesuffix("/valid").removesuffix("/test")
         assert len(pd.read_parquet(out / name)) == len(dataset.table(name))
@@ -63,6 +64,7 @@ def test_the_croissant_record_is_valid_and_yields_the_rows(built):
     record = mlcroissant.Dataset(built / "croissant.json")
     assert not record.metadata.issues.errors
     assert len(list(record.records("outfits"))) == 80
+    assert len(list(record.records("products"))) == polyprep.Dataset(built).source.products
 
 
 @pytest.mark.parametrize("name", ["maryland-sample", "maryland-labels", "maryland-text"])

@@ -41,13 +41,19 @@ def test_without_a_train_split_statistics_cover_all(own_raw, out):
 
 def test_match_reaches_the_reference_in_written_and_exported_images(own_dataset, tmp_path):
     (tmp_path / "reference.json").write_text(json.dumps(REFERENCE))
-    shards = contents(own_dataset / "images")
+    shards = contents(own_dataset / "photos")
     cli("normalize", own_dataset, "--reference", tmp_path / "reference.json", "--write", tmp_path / "written")
     polyprep.export(own_dataset, tmp_path / "export")
     for folder in ("written", "export"):
         mean, std = pooled_moments((tmp_path / folder / "images").iterdir())
         assert [*mean, *std] == pytest.approx(REFERENCE["mean"] + REFERENCE["std"], abs=1 / 255)
-    assert contents(own_dataset / "images") == shards
+    assert contents(own_dataset / "photos") == shards != {}
+
+
+def test_match_on_train_is_solved_on_train_alone(own_dataset, tmp_path):
+    polyprep.normalize(own_dataset, reference=REFERENCE, match_on="train", write=tmp_path / "written")
+    mean, std = pooled_moments((tmp_path / "written/images").glob("2*"))
+    assert [*mean, *std] == pytest.approx(REFERENCE["mean"] + REFERENCE["std"], abs=0.3 / 255)
 
 
 def test_matching_a_dataset_to_itself_keeps_its_bytes(built, own_dataset, out):

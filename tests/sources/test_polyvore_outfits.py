@@ -1,46 +1,9 @@
-import json
 import shutil
 
 import pytest
 
 import polyprep
-from tests.support import cli, cli_error, edit_json, noise, read_json
-
-
-def write_metadata(folder, item_ids):
-    kinds = ["tops", "shoes ", "jewellery"]
-    records = {
-        str(item_id): {
-            "url_name": f"product {item_id}",
-            "title": "",
-            "category_id": str(115 + item_id % 3),  # furniture in the Maryland taxonomy
-            "semantic_category": kinds[item_id % 3],
-            "catgeories": ["Women"],
-        }
-        for item_id in item_ids
-    }
-    (folder / "polyvore_item_metadata.json").write_text(json.dumps(records))
-
-
-@pytest.fixture
-def dump(tmp_path):
-    folder = tmp_path / "polyvore_outfits"
-    (folder / "images").mkdir(parents=True)
-    sets = {"train": [range(1, 11), [1, 1, 12], [13, 14, 15], [16, 17, 18]], "test": [[20, 21, 22], [23, 24, 25]]}
-    for variant in ("nondisjoint", "disjoint"):
-        (folder / variant).mkdir()
-        for split, outfits in sets.items():
-            records = [
-                {"set_id": f"{len(split)}{n}", "items": [{"item_id": str(i), "index": p} for p, i in enumerate(ids, 1)]}
-                for n, ids in enumerate(outfits[: 3 if variant == "disjoint" else 4])
-            ]
-            (folder / variant / f"{split}.json").write_text(json.dumps(records))
-        question = {"question": ["40_1", "40_2"], "answers": ["41_1", "41_2", "40_3", "41_3"], "blank_position": 3}
-        (folder / variant / "fill_in_blank_test.json").write_text(json.dumps([question]))
-    write_metadata(folder, range(30))
-    for item_id in range(30):
-        noise(item_id).save(folder / f"images/{item_id}.jpg")
-    return folder
+from tests.support import cli, cli_error, edit_json, read_json, write_metadata
 
 
 def test_products_keep_their_ids_and_outfits_their_length(dump, out):

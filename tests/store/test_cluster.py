@@ -6,13 +6,12 @@ import time
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import pytest
 from distributed import Client
 
 import polyprep
-from polyprep.sources import image_shards
-from tests.support import cli, cli_error, contents
+from polyprep.dataset import photo_shards
+from tests.support import cached_features, cli, cli_error, contents
 
 DASK = str(Path(sys.executable).with_name("dask"))
 REFERENCE = {"mean": [0.62, 0.6, 0.58], "std": [0.3, 0.28, 0.3]}
@@ -46,13 +45,13 @@ def cluster():
 
 
 def test_a_cluster_gives_the_local_bytes_though_a_worker_is_killed(raw, cluster, tmp_path, out, monkeypatch):
-    monkeypatch.setattr(image_shards, "SHARD_ITEMS", 4)
+    monkeypatch.setattr(photo_shards, "SHARD_OWNERS", 4)
     (address, worker), finished = cluster, []
 
     def kill_once_shards_arrive():
         deadline = time.monotonic() + 60
         while len(finished) < 8 and time.monotonic() < deadline:
-            finished[:] = out.glob(".polyprep/staged/*/.polyprep/receipts/convert/*.json")
+            finished[:] = out.glob(".polyprep/staged/*/.polyprep/receipts/photos/*.json")
         worker.kill()
 
     killer = threading.Thread(target=kill_once_shards_arrive)
@@ -60,7 +59,7 @@ def test_a_cluster_gives_the_local_bytes_though_a_worker_is_killed(raw, cluster,
     polyprep.build(raw, out, reference=REFERENCE, write=tmp_path / "remote", scheduler=address)
     killer.join()
     local = polyprep.build(raw, tmp_path / "dataset", reference=REFERENCE, write=tmp_path / "local")
-    assert 8 <= len(finished) < len(local.source.shard_rows)
+    assert 8 <= len(finished) < len(local.folder.files("photos"))
     assert contents(out) == contents(local.path)
     assert contents(tmp_path / "remote") == contents(tmp_path / "local")
 
@@ -71,7 +70,7 @@ def test_a_cluster_gives_the_local_features(own_raw, cluster, tmp_path):
     for name, flags in (("local", []), ("remote", ["--scheduler", cluster[0]])):
         dataset = polyprep.build(own_raw, tmp_path / name).path
         cli("embed", dataset, "--text-encoder", "none", *flags)
-        features.append(np.stack(pd.read_parquet(dataset / "features").sort_values("key")["features"]))
+        features.append([vector for _, vector in sorted(cached_features(dataset).items())])
     np.testing.assert_allclose(*features, atol=1e-4)
 
 

@@ -5,13 +5,13 @@ import signal
 import pytest
 
 import polyprep
-from polyprep.sources import image_shards
+from polyprep.dataset import photo_shards
 from polyprep.store.draft import edit
 from tests.support import cli, cli_error, contents, noise, spawn, spawn_and_signal, write_times
 
 KILL_POINTS = [
     (1, "open", ".polyprep"),  # the ownership marker
-    (2, "open", "histograms"),
+    (1, "open", "photo_histograms"),
     (1, "open", "kept_items"),
     (100, "open", "outfit_transformer/images"),
     (1, "os.rename", "commit.json"),
@@ -49,9 +49,9 @@ def test_a_killed_rebuild_leaves_the_old_dataset_or_says_unfinished(raw, built, 
 def test_ctrl_c_exits_130_and_finished_shards_are_not_redone(raw, built, out):
     interrupted = spawn_and_signal(signal.SIGINT, 1, "open", "kept_items", "build", raw, out)
     assert (interrupted.returncode, interrupted.stderr.count("\n")) == (130, 1)
-    shard = next(out.glob(".polyprep/staged/*/images/train/*")).stat()
+    shard = next(out.glob(".polyprep/staged/*/photos/*")).stat()
     assert contents(polyprep.build(raw, out).path) == contents(built)
-    assert (out / "images/train/part-00000.parquet").stat().st_mtime_ns == shard.st_mtime_ns
+    assert (out / "photos/part-00000.parquet").stat().st_mtime_ns == shard.st_mtime_ns
 
 
 def test_a_write_that_fails_as_on_a_full_disk_gives_one_line_and_loses_nothing(own_raw, built, own_dataset):
@@ -64,13 +64,14 @@ def test_a_write_that_fails_as_on_a_full_disk_gives_one_line_and_loses_nothing(o
 
 
 def test_the_bytes_do_not_depend_on_the_workers(raw, tmp_path, monkeypatch):
-    monkeypatch.setattr(image_shards, "SHARD_ITEMS", 20)
+    monkeypatch.setattr(photo_shards, "SHARD_OWNERS", 20)
     one, five = (contents(polyprep.build(raw, tmp_path / str(jobs), jobs=jobs).path) for jobs in (1, 5))
     assert one == five
-    assert "images/train/part-00009.parquet" in one
+    assert "photos/part-00009.parquet" in one
 
 
-def test_a_rerun_does_nothing_and_a_change_redoes_only_what_depends_on_it(own_raw, tmp_path, out):
+def test_a_rerun_does_nothing_and_a_change_redoes_only_what_depends_on_it(own_raw, tmp_path, out, monkeypatch):
+    monkeypatch.setattr(photo_shards, "SHARD_OWNERS", 243)  # those of train
     polyprep.build(own_raw, out)
 
     def rewritten(*flags):
@@ -79,14 +80,14 @@ def test_a_rerun_does_nothing_and_a_change_redoes_only_what_depends_on_it(own_ra
         return {name for name, time in write_times(out).items() if before.get(name) != time}
 
     assert rewritten() == set()
-    assert not [name for name in rewritten("-k", 3) if "images" in name or "kept" in name]
-    assert not [name for name in rewritten("--keep", "all") if name.startswith(("images", "items"))]
+    assert not [name for name in rewritten("-k", 3) if "images" in name or name.startswith(("kept", "photo"))]
+    assert not [name for name in rewritten("--keep", "all") if name.startswith(("photo", "items"))]
     image = own_raw / "images/300000000/1.jpg"
     times = image.stat()
     noise(0).save(image)
     os.utime(image, ns=(times.st_atime_ns, times.st_mtime_ns))
     redone = rewritten("--keep", "all")
-    assert [name for name in redone if name.startswith("images")] == ["images/valid/part-00000.parquet"]
+    assert [name for name in redone if name.startswith("photos")] == ["photos/part-00001.parquet"]
     assert "outfit_transformer/images/2000000001.jpg" not in redone
     fresh = polyprep.build(own_raw, tmp_path / "fresh", keep="all", k=3).path
     assert contents(out) == contents(polyprep.negatives(fresh).path)
@@ -108,7 +109,7 @@ def test_single_steps_give_the_tables_of_build(raw, built, out):
 
 
 def test_a_deleted_file_is_made_again(raw, built, own_dataset):
-    for name in ("images/test/part-00000.parquet", "outfit_transformer/images/2000000001.jpg"):
+    for name in ("photos/part-00000.parquet", "outfit_transformer/images/2000000001.jpg"):
         (own_dataset / name).unlink()
     assert contents(polyprep.build(raw, own_dataset).path) == contents(built)
 

@@ -1,4 +1,3 @@
-import ctypes
 import os
 import shutil
 import subprocess
@@ -9,7 +8,7 @@ from collections import Counter
 import pytest
 
 import polyprep
-from tests.support import contents
+from tests.support import contents, obey_permissions
 
 LOOPING_WRITER = """
 import itertools, sys, polyprep
@@ -51,13 +50,6 @@ def test_a_dataset_opened_before_a_commit_is_not_called_damaged(own_dataset):
     polyprep.filter(own_dataset, max_items=3)
     with pytest.raises(polyprep.PolyprepError, match="changed since it was opened"):
         opened.table("kept_items")
-
-
-def obey_permissions():
-    """Root ignores permissions, unless it gives up the capability to."""
-    drop_capability, override_permissions = 24, 1
-    if os.geteuid() == 0:
-        ctypes.CDLL(None).prctl(drop_capability, override_permissions, 0, 0, 0)
 
 
 def test_a_read_only_dataset_trains_evaluates_and_gives_styles(built, tiny_clip, tmp_path):

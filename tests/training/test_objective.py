@@ -12,7 +12,7 @@ from polyprep.training.objective import Epoch, Objective
 from polyprep.training.settings import TrainSettings
 
 
-def losses(device, training=False):
+def losses(device, training=False, weight=1):
     rng, where = np.random.default_rng(0), torch.device(device)
     torch.manual_seed(0)
     vectors = {"image": rng.random((30, 6), np.float32), "text": rng.random((30, 5), np.float32)}
@@ -24,7 +24,7 @@ def losses(device, training=False):
     sizes = rng.choice([0, 2, 3, 8], (40, 1, 1))  # 0 is the outfit that fills up batches
     rows = torch.from_numpy(np.where(np.arange(8) < sizes, rng.integers(30, size=(40, 2, 8)), -1))
     focal, contrastive, _ = objective(
-        Epoch(rows.to(where), (rows[..., 0] >= 0).float().to(where)), torch.arange(40, device=where)
+        Epoch(rows.to(where), (weight * (rows[..., 0] >= 0)).float().to(where)), torch.arange(40, device=where)
     )
     (focal + contrastive).backward()
     assert all(parameter.grad is not None for parameter in network.parameters() if parameter.requires_grad)
@@ -35,6 +35,10 @@ def test_padded_batches_give_the_loss_of_packed_ones(monkeypatch):
     packed = losses("cpu")
     monkeypatch.setattr(layers.Packing, "__init__", lambda self, mask: vars(self).update(mask=mask, tokens=None))
     assert losses("cpu").tolist() == pytest.approx(packed.tolist(), rel=1e-4)
+
+
+def test_an_outfits_weight_multiplies_its_focal_loss():
+    assert losses("cpu", weight=3)[0].item() == pytest.approx(3 * losses("cpu")[0].item())
 
 
 def test_the_loss_reads_no_value_back_from_the_device():

@@ -7,7 +7,7 @@ import datasets
 import pytest
 
 import polyprep
-from polyprep.curate import selection
+from polyprep.curate import taxonomy
 from polyprep.store.settings import fingerprint
 from tests.support import (
     BAG,
@@ -111,10 +111,10 @@ def test_an_outdated_report_goes_and_an_edited_one_is_kept(own_dataset):
 
 
 def change_the_taxonomy(monkeypatch, folder, category):
-    text = selection.BUILT_IN.read_text()
+    text = taxonomy.BUILT_IN.read_text()
     changed = text.replace(f"\n{category},fashion,", f"\n{category},other,")
     (folder / "taxonomy.csv").write_text(changed.replace(f"\n{SOFA},other,", f"\n{SOFA},beauty,"))
-    monkeypatch.setattr(selection, "BUILT_IN", folder / "taxonomy.csv")
+    monkeypatch.setattr(taxonomy, "BUILT_IN", folder / "taxonomy.csv")
 
 
 def test_a_new_built_in_taxonomy_gives_a_new_fingerprint(raw, built, own_dataset, tmp_path, out, monkeypatch):
@@ -142,7 +142,7 @@ def test_an_export_of_older_code_is_written_again(tmp_path, out):
 
 # If this test fails, a step now gives another result. Raise that step's VERSION, then record both here.
 RESULTS = {
-    "convert": ("1.2", "185ae0686225c9eef187"),
+    "convert": ("2.2", "7c58cadf1fe3e511d0b1"),
     "filter": ("1.68384aedcf987a011d6b", "d01ff949e0bb7bf2efd3"),
     "stats": ("1", "51fb0a4af2a53a7ba6df"),
     "normalize": ("1", "98d679ceaaec3b1786cf"),

@@ -25,7 +25,7 @@ def copy_items(rows, target, source, places=slice(None)):
 
 
 @pytest.mark.parametrize(
-    "name", ["images/valid/part-00000.parquet", "outfit_transformer/images/2000000001.jpg", "croissant.json"]
+    "name", ["photos/part-00000.parquet", "outfit_transformer/images/2000000001.jpg", "croissant.json"]
 )
 def test_a_flipped_bit_or_a_missing_file_is_named(own_dataset, name):
     data = bytearray((own_dataset / name).read_bytes())
@@ -48,6 +48,8 @@ def test_a_stray_shard_is_named_and_a_damaged_table_is_never_read(own_dataset):
     ("table", "change", "words"),
     [
         ("outfits", lambda rows: rows.pop(), "the manifest says 56"),
+        ("items", lambda rows: rows[0].update(product_row=7), "product rows and product ids disagree"),
+        ("items", lambda rows: rows[0].update(photo=10**6), "photo rows and image hashes disagree"),
         ("rejects", lambda rows: rows.pop(), "kept and rejected"),
         ("kept_outfits", lambda rows: rows[0]["item_rows"].pop(), "not those of kept_items"),
         ("negatives/k7-star", lambda rows: copy_items(rows, 1, 0), "replaces 0 items"),
@@ -64,7 +66,7 @@ def test_broken_counts_references_and_rules_are_named(own_dataset, table, change
 
 def test_a_newer_format_is_refused(raw, own_dataset):
     manifest = own_dataset / "data_manifest.yaml"
-    manifest.write_text(manifest.read_text().replace("format_version: 1", "format_version: 99"))
+    manifest.write_text(manifest.read_text().replace("format_version: 2", "format_version: 99"))
     for command in (["verify"], ["filter"], ["build", raw]):
         assert "upgrade polyprep" in cli_error(*command, own_dataset)
 
