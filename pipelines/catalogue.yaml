@@ -3,9 +3,8 @@
 raw: data/shop
 dataset: data/catalogue
 column: {}
-# Outfits that repeat a look stay in one split. Remove split_by to keep the splits of your own `split` column.
-split_by: outfit
-shares: [0.7, 0.1, 0.2]
+# Without a `split` column, each look goes to one split. To test on new products instead:
+# split_by: product
 strategy: k*
 k: 7
 more_negatives:

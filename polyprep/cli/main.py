@@ -63,7 +63,7 @@ class _Polyprep(click.Group):
 )
 @click.version_option(polyprep.__version__, prog_name="polyprep")
 def main() -> None:
-    """Build an outfit dataset from Polyvore or your own catalogue, draw negatives and train the likes-weighted OutfitTransformer."""
+    """Build outfit datasets from Polyvore or a catalogue, draw negatives, and train the OutfitTransformer."""
     for name, value in QUIET_LIBRARIES.items():
         os.environ.setdefault(name, value)
     # The decoder has its own limit on size, and reports each photo that it cannot use.

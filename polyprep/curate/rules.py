@@ -36,7 +36,7 @@ def conversion_faults(dataset: Dataset) -> Iterator[str]:
         yield "items: names a set that outfits lacks"
     if not _points_at(dataset, "items", "product_row", "products", "product_id"):
         yield "items: its product rows and product ids disagree"
-    if not dataset.has_images:
+    if not dataset.folder.files("photos"):
         return
     for table in ("items", "products"):
         if not _points_at(dataset, table, "photo", "photo_facts", "image_sha256"):

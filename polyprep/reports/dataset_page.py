@@ -45,9 +45,10 @@ def _filter_section(dataset: Dataset, cards: Cards) -> Section:
 
 def _distributions(dataset: Dataset, cards: Cards) -> Section:
     items = dataset.table("kept_items", ["category_id", "semantic_category"])
-    common = Counter(map(cards.category, items["category_id"].to_pylist())).most_common(12)
-    figures = [
-        plots.bars("Semantic categories", dict(Counter(items["semantic_category"].to_pylist()).most_common()), "items"),
+    common = Counter(map(cards.category, items["category_id"].to_pylist())).most_common(SHOWN)
+    types = Counter(items["semantic_category"].to_pylist()).most_common(SHOWN)
+    figures = [plots.bars("Semantic categories", dict(types), "items")] if types != common else []
+    figures += [
         plots.bars("Commonest categories", dict(common), "items"),
         plots.histogram("Outfit size", dataset.kept().sizes, "items", "outfits"),
     ]

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from polyprep.dataset.converted import ConvertedTables, with_source_columns
-from polyprep.dataset.ragged import RaggedArray, first_rows, integer_codes
+from polyprep.dataset.ragged import RaggedArray, distinct, first_rows, integer_codes
 from polyprep.dataset.splits import SPLIT_WORDS
 from polyprep.dataset.tables import ITEM_LABELS, OUTFIT_LABELS, PRODUCT_LABELS, PRODUCTS, with_nulls
 from polyprep.sources.catalogue_files import RoleTable, read_role_tables
@@ -17,7 +17,7 @@ from polyprep.sources.labels import MAX_OUTFIT_ITEMS, LabelFiles
 from polyprep.sources.settings import ConvertSettings
 from polyprep.store.columns import MISSING
 from polyprep.store.console import log
-from polyprep.store.errors import SettingsError, nearest
+from polyprep.store.errors import PolyprepError, SettingsError, nearest
 
 PLAIN_INTEGER = r"^(0|[1-9]\d{0,14})$"
 UNKNOWN = "unknown"
@@ -72,7 +72,7 @@ def _labels(texts: pa.Array) -> pa.Array:
 
 def _advise_on_categories(table: RoleTable, categories: pa.Array) -> None:
     if categories.null_count:
-        log.warning("%s: %s products have no category, and count as unknown", table.path, f"{categories.null_count:,}")
+        log.warning("%s: products without a category count as unknown: %s", table.path, f"{categories.null_count:,}")
     sizes = np.asarray(pc.value_counts(categories).field("counts"))
     if len(sizes) > MANY_CATEGORIES and np.median(sizes) < FEW_PRODUCTS:
         log.warning(
@@ -114,7 +114,7 @@ class _OutfitRows:
         self.ids = pc.unique(self.ids_by_row)
         self.outfit_of_row = integer_codes(self.ids_by_row)
 
-    def error(self, row: int, cause: str) -> Exception:
+    def error(self, row: int, cause: str) -> PolyprepError:
         return self.table.error(row, f"outfit {self.ids_by_row[row].as_py()!r} {cause}")
 
     def by_outfit(self, values: pa.Array) -> tuple[pa.Array, np.ndarray]:
@@ -175,8 +175,8 @@ def _as_json(columns: dict[str, pa.Array], rows: int) -> pa.Array:
     codes = np.zeros(rows, np.int64)
     for values in columns.values():
         codes = integer_codes(pa.array(codes * (rows + 1) + integer_codes(values) + 1)).astype(np.int64)
-    distinct = pa.table(columns).take(first_rows(codes, codes.max() + 1))
-    texts = [json.dumps(row) for batch in distinct.to_batches(1 << 14) for row in batch.to_pylist()]
+    examples = pa.table(columns).take(first_rows(codes, codes.max() + 1))
+    texts = [json.dumps(row) for batch in examples.to_batches(1 << 14) for row in batch.to_pylist()]
     return pa.array(texts).take(codes)
 
 
@@ -187,14 +187,16 @@ def read_catalogue(files: LabelFiles, settings: ConvertSettings) -> Catalogue:
     products, rows = _read_products(product_table), _OutfitRows(outfit_table)
     listed, table_rows = rows.listed(products["product_id"].combine_chunks())
 
-    # A further column describes the outfits or, if it varies within one, their items. So may a product's name.
+    # A further column describes the outfits or, if it varies within one, their items. A name that varies within
+    # most outfits is the product's, and otherwise the outfit's with a slip in it.
     text_roles = {role: outfit_table.texts(role) for role in ("name", "description") if role in outfit_table.columns}
     of_outfits, of_items = {}, {}
     for name, values in (outfit_table.other_columns() | text_roles).items():
         firsts, differing = rows.by_outfit(values)
         if len(differing):
             of_items[name] = values.take(table_rows)
-        else:
+        is_slip = name in text_roles and 2 * len(distinct(rows.outfit_of_row[differing])) < len(listed)
+        if is_slip or not len(differing):
             of_outfits[name] = firsts
     labels: dict[str, pa.Array] = {role: of_outfits.pop(role) for role in text_roles if role in of_outfits}
     labels |= {"set_id": _integer_ids(rows.ids), "split": rows.splits(), "likes": rows.likes()}

@@ -9,7 +9,7 @@ from polyprep.sources.labels import LabelFiles
 from polyprep.sources.settings import ROLES, ConvertSettings
 from polyprep.store.columns import column_name, text_column
 from polyprep.store.disk import file_sha256
-from polyprep.store.errors import PolyprepError, nearest, some_of
+from polyprep.store.errors import MissingColumn, PolyprepError, nearest, some_of
 from polyprep.store.members import LABEL_SUFFIXES, PARQUET_SUFFIXES, Member, single_file
 from polyprep.store.parquet_photos import holds_bytes
 from polyprep.store.settings import fingerprint
@@ -54,6 +54,22 @@ def _locate(files: LabelFiles, table: str, named: Path | None) -> Path | Member:
     raise PolyprepError(f"{files.path}: has {cause}; name one with --{table}{seen}")
 
 
+def _read(files: LabelFiles, table: str, place: Path | Member, required: list[str], any_of: list[str]) -> UserTable:
+    def read_path(path: Path, shown_as: Path) -> UserTable:
+        files.hashes[table] = fingerprint([file_sha256(file) for file in _files_at(path)])
+        return UserTable(path, required, any_of, shown_as)
+
+    if isinstance(place, Path):
+        return read_path(place, place)
+    location = files.tree.location(place)
+    if files.path.is_dir():
+        return read_path(location, location)
+    with tempfile.TemporaryDirectory() as work:  # the reader goes by a file's suffix
+        copy = Path(work, table + "".join(PurePosixPath(place.basename).suffixes[-2:]))
+        copy.write_bytes(files.content(place))
+        return read_path(copy, location)
+
+
 class RoleTable:
     """One of the two tables. `columns` has the name of the column for each role that it fills."""
 
@@ -66,33 +82,17 @@ class RoleTable:
         required = [self.named.get(OWN_ROLE[table], OWN_ROLE[table])]
         # The name given for `product_id` may be that of one table alone.
         product_columns = list(dict.fromkeys([self.named.get("product_id", "product_id"), "product_id"]))
-        self.user_table = self._read(
-            files, table, _locate(files, table, getattr(settings, table)), required, product_columns
-        )
+        place = _locate(files, table, getattr(settings, table))
+        try:
+            self.user_table = _read(files, table, place, required, product_columns)
+        except MissingColumn as error:
+            raise PolyprepError(f"{error} (--column ROLE=NAME gives a role another name)") from None
         self.path, self.table = self.user_table.path, self.user_table.table
 
         self.columns = {role: name for role, name in self.named.items() if self.user_table.has(name)}
         for role in ROLES[table]:
             if role not in self.columns and self.user_table.has(role) and role not in self.columns.values():
                 self.columns[role] = role
-
-    @staticmethod
-    def _read(files: LabelFiles, table: str, place: Path | Member, required: list[str], any_of: list[str]) -> UserTable:
-        try:
-            if isinstance(place, Path):
-                files.hashes[table] = fingerprint([file_sha256(file) for file in _files_at(place)])
-                return UserTable(place, required, any_of)
-            if files.path.is_dir():
-                return RoleTable._read(files, table, files.path / place.name, required, any_of)
-            with tempfile.TemporaryDirectory() as work:
-                copy = Path(work, table + "".join(PurePosixPath(place.basename).suffixes[-2:]))
-                copy.write_bytes(files.content(place))
-                files.hashes[table] = fingerprint([file_sha256(copy)])
-                return UserTable(copy, required, any_of, shown_as=files.tree.location(place))
-        except PolyprepError as error:
-            if "has no column" not in str(error):
-                raise
-            raise PolyprepError(f"{error} (--column ROLE=NAME gives a role another name)") from None
 
     def __len__(self) -> int:
         return len(self.table)

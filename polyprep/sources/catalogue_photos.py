@@ -18,6 +18,7 @@ from polyprep.store.members import Member
 
 BY_PATH, BY_FILE_NAME, BY_ID = "the image column", "the image column's file name", "<product_id>"
 URL = re.compile(r"[a-z][a-z0-9+.-]+://|//|data:|www\.", re.IGNORECASE)
+NOT_REQUESTED = "a URL, which is never requested"
 SAMPLE = 200  # paths that are tried to find where the table's paths begin
 
 
@@ -86,16 +87,16 @@ class _Photos:
         path = self._path(cell)
         folded, is_url = _folded(path), bool(URL.match(cell))
         if _leads_outside(path):
-            return None, "path leads outside the folder"
+            return None, "a path outside the folder"
         if is_url and self.cells_with_path[folded] > 1:  # so its file name does not tell it from other URLs
-            return None, "a URL, which is never requested"
+            return None, NOT_REQUESTED
         if folded.startswith(self.taken_off):
             rebased = self.put_before + folded.removeprefix(self.taken_off)
             if namesakes := self.by_path.get(rebased):
                 return self._choose(namesakes, posixpath.basename(path)), BY_PATH
         if "/" not in path and (namesakes := self.by_file_name.get(folded) or self.by_stem.get(folded)):
             return self._choose(namesakes, path), BY_FILE_NAME
-        return None, "a URL, which is never requested" if is_url else "missing"
+        return None, NOT_REQUESTED if is_url else "missing"
 
     def by_id(self, product_id: str, is_unique_in_any_case: bool) -> Member | None:
         namesakes = self.by_stem.get(_folded(product_id), [])

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from polyprep.store.errors import nearest
+from polyprep.store.errors import MissingColumn, PolyprepError, nearest
 
 HEADER_ROWS = 20  # how far down the header may stand
 # How R, pandas, spreadsheets, databases and people write that a value is absent.
@@ -17,6 +17,10 @@ MISSING = {"", "-", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "\\n"}
 
 class BadTable(Exception):
     """The message is the cause alone; the reader adds the file."""
+
+    def __init__(self, cause: str, kind: type[PolyprepError] = PolyprepError) -> None:
+        super().__init__(cause)
+        self.kind = kind
 
 
 def column_name(cell: object) -> str:
@@ -47,7 +51,8 @@ class Wanted(NamedTuple):
     def check(self, names: Sequence[str]) -> None:
         if missing := self.missing(names):
             lacking, header = " or ".join(map(repr, missing)), ", ".join(names)
-            raise BadTable(f"has no column {lacking}; its header reads: {header:.300}{nearest(missing[0], names)}")
+            cause = f"has no column {lacking}; its header reads: {header:.300}{nearest(missing[0], names)}"
+            raise BadTable(cause, MissingColumn)
         if repeated := [name for name in names if name and names.count(name) > 1]:
             raise BadTable(f"has two columns called {repeated[0]!r}")
 

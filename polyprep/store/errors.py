@@ -14,6 +14,10 @@ class SettingsError(PolyprepError, ValueError):
     """A setting that is unknown, out of range or at odds with another."""
 
 
+class MissingColumn(PolyprepError):
+    """A table lacks a column that is needed."""
+
+
 def suggestion(word: str, known: Iterable[str]) -> str:
     """The closest known name, or all of them."""
     names = sorted(known)

@@ -28,7 +28,9 @@ def open_parquet(member: Member, shown_as: Path) -> Iterator[pq.ParquetFile]:
         if getattr(error, "errno", None):
             raise
         cause = " ".join(str(error).split())
-        raise PolyprepError(f"{shown_as}: not a whole Parquet file ({cause:.150}); download it again") from None
+        raise PolyprepError(
+            f"{shown_as}: not a whole Parquet file ({cause:.150}); fetch it again, or move it away"
+        ) from None
 
 
 def holds_bytes(kind: pa.DataType) -> bool:

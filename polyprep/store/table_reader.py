@@ -157,7 +157,8 @@ def _naming_errors(path: PathLike) -> Iterator[None]:
     try:
         yield
     except (BadTable, pa.ArrowException, CsvError, UnicodeError) as error:
-        raise PolyprepError(f"{path}: {' '.join(str(error).split()):.400}") from None
+        kind = error.kind if isinstance(error, BadTable) else PolyprepError
+        raise kind(f"{path}: {' '.join(str(error).split()):.500}") from None
     except (gzip.BadGzipFile, zlib.error, EOFError) as error:
         raise PolyprepError(f"{path}: not a whole gzip file ({error})") from None
 

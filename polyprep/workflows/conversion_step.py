@@ -88,9 +88,11 @@ def _require_stored_conversion(dataset: Dataset, files: LabelFiles, settings: Co
         )
 
 
-def _note_no_images(tree: FileTree) -> None:
+def _note_no_images(tree: FileTree, matched: Matched) -> None:
     others = passed_over(tree)
     remark = f" It passed over {others}." if others else ""
+    if causes := set(matched.reasons.values()) - {"missing"}:
+        remark += f" The image column has {'; '.join(sorted(causes))}."
     log.warning("Found no images in %s, so the dataset has none.%s Name them with --images.", tree.path, remark)
 
 
@@ -124,7 +126,7 @@ def convert_step(draft: Draft, raw: PathLike, settings: ConversionSettings, work
         resplit_step(draft, settings)
         return origin if origin.images else dataset.origin
     if not (matched.layouts or settings.no_images):
-        _note_no_images(pictures)
+        _note_no_images(pictures, matched)
     own_photos = _photos_step(draft, matched, stamp, workers)
 
     def make(stage: Stage) -> dict[str, Any]:

@@ -100,6 +100,16 @@ def test_a_fault_is_named_with_its_file(tmp_path, out, table, change, words):
     assert (words in error, str(raw) in error, out.exists()) == (True, True, False), error
 
 
+def test_a_name_is_the_outfits_unless_it_varies_within_most(tmp_path, out):
+    raw = write_catalogue(tmp_path / "shop", OUTFITS)
+    edit_table(
+        raw / "outfits.csv", lambda t: t.assign(name=[*t["outfit_id"][:-1], "a slip"], description=t["product_id"])
+    )
+    dataset = polyprep.build(raw, out, shares=[1, 0, 0])
+    assert dataset.table("outfits", ["name", "description"]).to_pylist()[-1] == {"name": "o3", "description": None}
+    assert dataset.table("items")["extra"][-1].as_py() == '{"name": "a slip", "description": "c1"}'
+
+
 def test_a_wrong_role_column_or_table_gets_the_nearest_match(shop, own_shop, out):
     assert "did you mean 'category'" in cli_error("build", shop, out, "--column", "categry=x", status=2)
     assert "did you mean 'pattern'" in cli_error("build", shop, out, "--column", "semantic_category=patern")
@@ -165,8 +175,8 @@ def test_a_path_cannot_leave_the_folder_and_a_url_is_not_requested(tmp_path, out
     result = cli("build", raw, out, "--max-missing", 1)
     products = polyprep.Dataset(out).table("products").to_pylist()[:7]
     assert [product["image_file"] or product["image_error"] for product in products] == [
-        "path leads outside the folder",
-        "path leads outside the folder",
+        "a path outside the folder",
+        "a path outside the folder",
         "a URL, which is never requested",
         "my copy.jpg",
         "blue/front.jpg",
