@@ -6,7 +6,6 @@ from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import torch
 import torchvision  # noqa: F401  (imported before the clock starts, as for the alternative)
 
@@ -16,6 +15,7 @@ from polyprep.encode import embedding
 from polyprep.model import layers
 from polyprep.model.network import InputSizes, OutfitTransformer
 from polyprep.store.console import log
+from polyprep.store.vectors import SUFFIX, VectorFile
 from polyprep.training import trainer
 from polyprep.training.feature_tables import FeatureTables
 from polyprep.training.objective import Epoch, Objective
@@ -26,7 +26,9 @@ from polyprep.training.stepping import Stepper
 
 def embed(dataset: str, device: str) -> Timed:
     seconds, _ = best_of(1, lambda: embedding.embed(dataset, text_encoder="none", device=device))
-    return Timed(seconds, np.stack(pd.read_parquet(Path(dataset, "features"))["features"]).mean(axis=0).tolist())
+    files = map(VectorFile, Path(dataset).glob(f"features/*/*{SUFFIX}"))
+    vectors = np.concatenate([file.rows(np.arange(len(file.keys))) for file in files])
+    return Timed(seconds, vectors.mean(axis=0).tolist())
 
 
 def train(device: str, outfits: str, batch: str) -> Timed:

@@ -219,6 +219,7 @@ def test_a_taxonomy_names_the_shops_categories(built_shop, tmp_path):
     assert (kinds >= {"shoes", "Boots"}, kinds & {"Hats", "Sneakers"}) == (True, set())
 
 
+@pytest.mark.slow
 def test_the_card_and_the_report_do_not_say_polyvore(built_shop, tmp_path):
     page = polyprep.report(built_shop, tmp_path / "page.html")
     for path in (built_shop / "README.md", built_shop / "croissant.json", page):

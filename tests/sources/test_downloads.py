@@ -92,6 +92,7 @@ def test_a_cut_parquet_file_is_named(hub, out):
     assert f"{cut}: not a whole Parquet file" in cli_error("build", hub, out)
 
 
+@pytest.mark.slow
 def test_one_large_row_group_is_not_read_whole(tmp_path):
     photos = [np.random.default_rng(number).bytes(10_000) for number in range(12_000)]
     pq.write_table(pa.table({"image": photos}), tmp_path / "all.parquet", compression="none")

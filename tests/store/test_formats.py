@@ -53,6 +53,7 @@ def test_the_dataset_is_whole_and_can_be_built_on(stored, out):
     assert len(contents(polyprep.export(dataset.path, out) / "images")) == len(item_ids)
 
 
+@pytest.mark.slow
 def test_the_run_gives_the_scores_that_it_gave(stored):
     expected = read_json(stored / "expected.json")
     assert polyprep.verify(stored / "run").faults == []
@@ -83,6 +84,7 @@ def test_building_it_again_keeps_its_fingerprints(upgraded):
     assert polyprep.audit(upgraded) == audit  # the backdrops were measured, and are now stored
 
 
+@pytest.mark.slow
 def test_cached_features_are_kept_unless_the_encoder_gives_others(old, upgraded, monkeypatch):
     before = pq.read_table(next(old.glob("features/image-*"))).to_pylist()
     assert "Encoding" not in cli("embed", old, *EMBED).stderr
@@ -135,6 +137,7 @@ def test_readers_that_come_at_once_all_get_the_dataset(old, upgraded):
     assert contents(old) == contents(upgraded)
 
 
+@pytest.mark.slow
 def test_upgrade_serves_a_read_only_folder(old, upgraded, out):
     before = contents(old)
     subprocess.run(["chmod", "-R", "a-w", old], check=True)
@@ -147,6 +150,7 @@ def test_upgrade_serves_a_read_only_folder(old, upgraded, out):
     assert "holds another dataset" in cli_error("upgrade", FIXTURES / "format-1/dataset", out)
 
 
+@pytest.mark.slow
 def test_a_copied_run_finds_its_dataset(stored, tmp_path):
     copy = polyprep.upgrade(stored / "run", tmp_path / "elsewhere")
     assert polyprep.evaluate(copy)["auc"] == pytest.approx(read_json(stored / "expected.json")["auc"])

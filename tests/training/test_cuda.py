@@ -8,6 +8,7 @@ import torch
 import polyprep
 from polyprep.training import stepping
 from polyprep.training.train_state import TrainState
+from tests.support import cached_features
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 STEADY = {"dropout": 0, "modality_dropout": 0, "epochs": 4, "select": "last"}
@@ -22,10 +23,8 @@ def test_features_agree_with_the_cpus(built, tmp_path):
     found = {}
     for device in ("cpu", "cuda"):
         polyprep.embed(shutil.copytree(built, tmp_path / device), device=device)
-        tables = (
-            pd.read_parquet(folder).sort_values("key") for folder in sorted(tmp_path.glob(f"{device}/features/*"))
-        )
-        found[device] = [torch.tensor(np.stack(table["features"])) for table in tables]
+        by_encoder = map(cached_features, sorted(tmp_path.glob(f"{device}/features/*")))
+        found[device] = [torch.tensor(np.stack([of[key] for key in sorted(of)])) for of in by_encoder]
     assert min(torch.cosine_similarity(*pair).min() for pair in zip(*found.values(), strict=True)) > 0.9999
 
 
