@@ -18,7 +18,7 @@ from polyprep.store.console import log
 from polyprep.store.vectors import SUFFIX, VectorFile
 from polyprep.training import trainer
 from polyprep.training.feature_tables import FeatureTables
-from polyprep.training.objective import Epoch, Objective
+from polyprep.training.objective import Epoch, ItemLabels, Objective
 from polyprep.training.processes import Processes
 from polyprep.training.settings import TrainSettings
 from polyprep.training.stepping import Stepper
@@ -37,8 +37,9 @@ def train(device: str, outfits: str, batch: str) -> Timed:
         {name: embedding.Features(array, np.arange(len(array))) for name, array in arrays.items()}, where
     )
     network = OutfitTransformer(settings, InputSizes(dimensions={"image": 512, "text": 384})).to(where)
-    epoch = Epoch(pairs.to(where), torch.ones(pairs.shape[:2], device=where))
-    stepper = Stepper(Objective(network, items, torch.zeros(1), None, settings), epoch, Processes(where))
+    weights = torch.ones(pairs.shape[:2], device=where)
+    epoch, no_labels = Epoch(pairs.to(where), weights, weights, weights[:, 0]), ItemLabels(*torch.zeros(3, 1))
+    stepper = Stepper(Objective(network, no_labels, settings), items, epoch, Processes(where))
     seconds = time_steps(lambda rows: stepper(rows, 1), int(outfits), int(batch), device)
     return Timed(seconds, [sum(parameter.numel() for parameter in network.parameters())])
 

@@ -13,7 +13,7 @@ from polyprep.encode.embedding import EmbeddedCounts as EmbeddedCounts
 from polyprep.evaluation.results import Evaluation as Evaluation
 from polyprep.images.statistics import ChannelStats as ChannelStats
 from polyprep.reports.pages import report as report
-from polyprep.scoring.scorer import Item as Item
+from polyprep.scoring.items import Item as Item
 from polyprep.scoring.scorer import OutfitScore as OutfitScore
 from polyprep.scoring.scorer import Scorer as Scorer
 from polyprep.store.errors import PolyprepError as PolyprepError
@@ -178,6 +178,7 @@ def embed(
     dataset: str | os.PathLike[str],
     *,
     image_encoder: str = "timm/resnet18.tv_in1k",
+    more_image_encoders: str | Sequence[str] = (),
     text_encoder: str = "sentence-transformers/all-MiniLM-L6-v2",
     device: str = "auto",
     jobs: int | None = None,
@@ -188,6 +189,7 @@ def embed(
     Args:
         dataset: A filtered dataset.
         image_encoder: Hub name or folder of a ResNet-18, CLIP or SigLIP model, or none.
+        more_image_encoders: Further image models, whose features are used as well (repeatable).
         text_encoder: Hub name or folder of a Sentence-BERT, CLIP or SigLIP model, or none.
         device: auto, cpu, cuda or cuda:N; auto takes CUDA if present.
         jobs: Parallel workers.  [default: one per core]
@@ -448,8 +450,10 @@ def score(
     outfit: str | os.PathLike[str] | None = None,
     product: str | Sequence[str] = (),
     item_id: int | Sequence[int] = (),
-) -> OutfitScore:
-    """Score one outfit, overall and by style. For many outfits, use `Scorer`.
+    batch: str | os.PathLike[str] | None = None,
+    out: str | os.PathLike[str] | None = None,
+) -> OutfitScore | Any:
+    """Score one outfit, overall and by style, or every outfit of a `batch` file.
 
     Args:
         run: A finished run.
@@ -460,12 +464,15 @@ def score(
         method: How a style's fit is scaled.
         device: auto, cpu, cuda or cuda:N; auto takes CUDA if present.
         dataset: Dataset to read.  [default: the one that the run was trained on]
-        outfit: Table with an `image`, a `text` or both for each item.
+        outfit: Table with a `product_id`, or an `image`, a `text` or both, for each item.
         product: Product id in the dataset (repeatable).
         item_id: Item id in the dataset (repeatable).
+        batch: Table of many outfits: `outfit_id`, and `product_id` or an `image`, a `text` or both.
+        out: CSV or Parquet file for the scores of a batch.
 
     Returns:
-        The score, the verdict, the styles, and the item that fits least.
+        The score, the verdict, the styles, and the item that fits least. For a batch, a data frame with a row for
+        each outfit.
 
     Example:
         >>> result = polyprep.score("out/run", [(None, "lace blouse"), (None, "maxi skirt")], style="boho")
@@ -562,16 +569,22 @@ def sweep(
     negative_sets: Sequence[Mapping[str, Any]] = (),
     variants: Mapping[Any, Any] | None = None,
     image_encoder: str = "timm/resnet18.tv_in1k",
+    more_image_encoders: str | Sequence[str] = (),
     text_encoder: str = "sentence-transformers/all-MiniLM-L6-v2",
     width: int = 128,
     layers: int = 2,
     heads: int = 4,
     feed_forward: int = 512,
     dropout: float = 0.3,
+    feature_dropout: float = 0.2,
     pair_rank: int = 256,
+    style_networks: int = 8,
+    composition: bool = True,
     preset: Literal["default", "paper"] = "default",
     seed: int = 0,
     fine_tune: bool = False,
+    colours: bool = True,
+    attributes: str | Sequence[str] = ("auto",),
     negatives: str = "k7-star",
     resample: bool = True,
     modality_dropout: float = 0.1,
@@ -581,10 +594,11 @@ def sweep(
     negative_weight: Literal["source", "one"] = "source",
     alpha: float = 0.5,
     gamma: float = 2,
-    epochs: int = 4,
+    epochs: int | None = None,
     batch_size: int | None = None,
     learning_rate: float = 0.0003,
     pair_learning_rate: float = 0.002,
+    style_learning_rate: float = 0.01,
     encoder_learning_rate: float = 2e-05,
     weight_decay: float = 0.05,
     schedule: Literal["linear", "one-cycle"] = "linear",
@@ -610,16 +624,22 @@ def sweep(
         negative_sets: Sets to draw if the dataset lacks them.
         variants: Each variant's name and its training settings.
         image_encoder: Hub name or folder of a ResNet-18, CLIP or SigLIP model, or none.
+        more_image_encoders: Further image models, whose features are used as well (repeatable).
         text_encoder: Hub name or folder of a Sentence-BERT, CLIP or SigLIP model, or none.
         width: Width of a token, for each modality.
         layers: Transformer layers.
         heads: Attention heads.
         feed_forward: Width of a layer's feed-forward part.
         dropout: Dropout rate in the transformer.
-        pair_rank: Size of the style vectors; 0 leaves the plain transformer.
+        feature_dropout: Dropout rate in all that learns beside it.
+        pair_rank: Size of the pair terms' vectors; 0 leaves those terms out.
+        style_networks: Small networks that each place an item by its style.
+        composition: Have the transformer judge whether the items make an outfit at all.
         preset: `paper` changes the defaults to the paper's protocol.
         seed: Random seed.
         fine_tune: Train ResNet-18 too.
+        colours: Add the histograms of a garment's colours to its image features.
+        attributes: A catalogue's product columns to learn from, or auto, or none.
         negatives: Name of the negative set.
         resample: Draw that set's strategy afresh each epoch.
         modality_dropout: Chance of hiding an item's image or text, and again a whole outfit's.
@@ -629,10 +649,11 @@ def sweep(
         negative_weight: A negative weighs what its source outfit does, or 1.
         alpha: The focal loss's weight of positives.
         gamma: The focal loss's exponent.
-        epochs: Most epochs to train.
+        epochs: Most epochs to train; by default from 4 to 20, and more for a small dataset.
         batch_size: Outfits a step, each with its negatives; by default 128, or fewer for a small dataset.
         learning_rate: AdamW's peak rate for the transformer.
-        pair_learning_rate: Peak rate for the style vectors.
+        pair_learning_rate: Peak rate for the pair terms' vectors.
+        style_learning_rate: Peak rate for the style networks.
         encoder_learning_rate: Peak rate for a fine-tuned ResNet.
         weight_decay: AdamW's weight decay.
         schedule: How the learning rate changes.
@@ -655,16 +676,22 @@ def train(
     recipe: str | os.PathLike[str] | None = None,
     *,
     image_encoder: str = "timm/resnet18.tv_in1k",
+    more_image_encoders: str | Sequence[str] = (),
     text_encoder: str = "sentence-transformers/all-MiniLM-L6-v2",
     width: int = 128,
     layers: int = 2,
     heads: int = 4,
     feed_forward: int = 512,
     dropout: float = 0.3,
+    feature_dropout: float = 0.2,
     pair_rank: int = 256,
+    style_networks: int = 8,
+    composition: bool = True,
     preset: Literal["default", "paper"] = "default",
     seed: int = 0,
     fine_tune: bool = False,
+    colours: bool = True,
+    attributes: str | Sequence[str] = ("auto",),
     negatives: str = "k7-star",
     resample: bool = True,
     modality_dropout: float = 0.1,
@@ -674,10 +701,11 @@ def train(
     negative_weight: Literal["source", "one"] = "source",
     alpha: float = 0.5,
     gamma: float = 2,
-    epochs: int = 4,
+    epochs: int | None = None,
     batch_size: int | None = None,
     learning_rate: float = 0.0003,
     pair_learning_rate: float = 0.002,
+    style_learning_rate: float = 0.01,
     encoder_learning_rate: float = 2e-05,
     weight_decay: float = 0.05,
     schedule: Literal["linear", "one-cycle"] = "linear",
@@ -698,16 +726,22 @@ def train(
         run: The folder to make.
         recipe: A YAML file of settings, which the keywords override.
         image_encoder: Hub name or folder of a ResNet-18, CLIP or SigLIP model, or none.
+        more_image_encoders: Further image models, whose features are used as well (repeatable).
         text_encoder: Hub name or folder of a Sentence-BERT, CLIP or SigLIP model, or none.
         width: Width of a token, for each modality.
         layers: Transformer layers.
         heads: Attention heads.
         feed_forward: Width of a layer's feed-forward part.
         dropout: Dropout rate in the transformer.
-        pair_rank: Size of the style vectors; 0 leaves the plain transformer.
+        feature_dropout: Dropout rate in all that learns beside it.
+        pair_rank: Size of the pair terms' vectors; 0 leaves those terms out.
+        style_networks: Small networks that each place an item by its style.
+        composition: Have the transformer judge whether the items make an outfit at all.
         preset: `paper` changes the defaults to the paper's protocol.
         seed: Random seed.
         fine_tune: Train ResNet-18 too.
+        colours: Add the histograms of a garment's colours to its image features.
+        attributes: A catalogue's product columns to learn from, or auto, or none.
         negatives: Name of the negative set.
         resample: Draw that set's strategy afresh each epoch.
         modality_dropout: Chance of hiding an item's image or text, and again a whole outfit's.
@@ -717,10 +751,11 @@ def train(
         negative_weight: A negative weighs what its source outfit does, or 1.
         alpha: The focal loss's weight of positives.
         gamma: The focal loss's exponent.
-        epochs: Most epochs to train.
+        epochs: Most epochs to train; by default from 4 to 20, and more for a small dataset.
         batch_size: Outfits a step, each with its negatives; by default 128, or fewer for a small dataset.
         learning_rate: AdamW's peak rate for the transformer.
-        pair_learning_rate: Peak rate for the style vectors.
+        pair_learning_rate: Peak rate for the pair terms' vectors.
+        style_learning_rate: Peak rate for the style networks.
         encoder_learning_rate: Peak rate for a fine-tuned ResNet.
         weight_decay: AdamW's weight decay.
         schedule: How the learning rate changes.

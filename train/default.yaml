@@ -1,5 +1,5 @@
 # The built-in recipe, with the keys that are changed most often. docs/training.md lists all of them.
-epochs: 4
+epochs: null
 seed: 0
 a: 1
 b: 10

@@ -30,12 +30,25 @@ def _print_evaluation(result: Mapping[str, Any]) -> None:
 
 def _print_score(result: Any) -> None:
     click.echo(f"Compatibility: {result.score:.3f} ({'' if result.compatible else 'not '}compatible)")
+    if result.problem:
+        click.echo(f"Not an outfit: {result.problem}")
     for keyword, value in result.styles.items():
         click.echo(f"As {keyword}: {cell(value)}")
     best = ", ".join(f"{keyword} {value:.3f}" for keyword, value in result.best_styles.items())
     click.echo(f"Best styles: {best or 'none, since style needs item text or a CLIP or SigLIP encoder'}")
     if result.least_fitting is not None:
         click.echo(f"Fits least: {result.items[result.least_fitting]}")
+
+
+def _print_batch(table: Any, out: Path | None, as_json: bool) -> None:
+    if out and not as_json:
+        click.echo(f"Scores: {out} ({table['compatible'].sum():,} of {len(table):,} outfits are compatible)")
+        return
+    cells = table.astype(object).where(table.notna(), None)
+    if as_json:
+        print_json(cells.to_dict("records"))
+    else:
+        print_table(list(table), cells.astype({"compatible": str}).to_numpy().tolist())
 
 
 @click.command(epilog=example("demo out"))
@@ -112,7 +125,11 @@ def sweep(dataset: Path, out: Path, recipe: Path, overrides: dict[str, Any], **o
 
 
 @click.command(
-    epilog=example('score runs/weighted --item top.jpg "lace blouse" --item - "maxi skirt" shoes.jpg --style boho')
+    epilog=example(
+        'score runs/weighted --item top.jpg "lace blouse" --item - "maxi skirt" shoes.jpg --style boho',
+        "score runs/shop --product 007 --product B-12",
+        "score runs/shop --batch outfits.csv --out scores.csv",
+    )
 )
 @run_argument
 @click.argument("images", nargs=-1, type=PATH, metavar="[IMAGE]...")
@@ -120,10 +137,12 @@ def sweep(dataset: Path, out: Path, recipe: Path, overrides: dict[str, Any], **o
 @flags(ScoreSettings)
 @json_flag
 def score(run: Path, images: tuple[Path], pairs: tuple[tuple[str, str]], as_json: bool, **settings: Any) -> None:
-    """Score an outfit of 2 to 8 items, overall and by style."""
+    """Score an outfit, or a file of them, overall and by style."""
     items = [(None if image == "-" else image, text) for image, text in pairs]
     result = polyprep.score(run, [*items, *images], **given(settings))
-    if as_json:
+    if settings["batch"]:
+        _print_batch(result, settings["out"], as_json)
+    elif as_json:
         print_json(vars(result))
     else:
         _print_score(result)

@@ -74,7 +74,7 @@ def _classify_dataset(dataset: Dataset, settings: ClassifySettings) -> pd.DataFr
     classifier = _classifier(settings, settings.encoder)
     if classifier.checkpoint:
         embedder = Embedder(dataset, settings.device, Workers(jobs=settings.jobs))
-        features = embedder.images(classifier.checkpoint, None, rows).of(rows)
+        features = embedder.images(classifier.checkpoint, None, dataset.photo_numbers()).of(rows)
     else:
         encode = classifier.photo_encoder(settings.device)
         numbers, photo_of_item = np.unique(dataset.photo_numbers()[rows], return_inverse=True)

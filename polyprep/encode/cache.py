@@ -18,7 +18,7 @@ from polyprep.store.disk import file_size, user_cache, write_atomically
 from polyprep.store.settings import fingerprint
 from polyprep.store.vectors import SUFFIX, VectorFile, vector_file
 
-# Add to one of these when the same model may come to give other vectors. For the decoder, see `Embedder.image_keys`.
+# Add to one of these when the same model may come to give other vectors. For the decoder, see `Embedder._image_keys`.
 VERSIONS: dict[str, list[str]] = {"image": [], "text": ["2"]}
 SPOT_CHECKS = 8  # keys of each file
 SPOT_CHECK_TOLERANCE = 1e-3  # of the largest value

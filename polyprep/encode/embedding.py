@@ -8,12 +8,13 @@ from typing import NamedTuple, TypedDict
 import numpy as np
 import pyarrow.compute as pc
 
+from polyprep.dataset.ragged import distinct
 from polyprep.dataset.reading import Dataset
 from polyprep.encode.cache import FeatureCache
 from polyprep.encode.checkpoints import Checkpoint, locate
 from polyprep.encode.devices import choose_device, cores_shared_by
-from polyprep.encode.encoders import Preprocessor, image_encoder, text_encoder
-from polyprep.encode.settings import EmbedSettings, EncoderSettings
+from polyprep.encode.encoders import image_encoder, preprocessing_identity, text_encoder
+from polyprep.encode.settings import EmbedSettings, EncoderSettings, medium_of
 from polyprep.images.decoder import DECODER_VERSION, decode
 from polyprep.images.normalization import Transform, transform_of
 from polyprep.store.console import log
@@ -52,6 +53,20 @@ def number_keys(keys: Sequence[str | None]) -> tuple[list[str], np.ndarray]:
     return list(numbers), np.array(item_numbers, np.int64)
 
 
+def number_photos(photos: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct rows among `photos`, and each one's number among them, from 1. A row of -1 gets 0."""
+    rows = distinct(photos[photos >= 0])
+    return rows, np.where(photos >= 0, 1 + rows.searchsorted(photos), 0)
+
+
+def photos_of(dataset: Dataset, rows: np.ndarray) -> np.ndarray:
+    """A photo's row for every item row, and -1 outside `rows`."""
+    every_photo = dataset.photo_numbers()
+    photos = np.full(len(every_photo), -1)
+    photos[rows] = every_photo[rows]
+    return photos
+
+
 def item_names(dataset: Dataset) -> list[str]:
     return [name.strip() for name in dataset.texts(dataset.table("items", ["name"])[0])]
 
@@ -65,8 +80,8 @@ def _embed_images(
 ) -> None:
     keys, photos = zip(*task, strict=True)
     encoder = image_encoder(checkpoint, transform, choose_device(device))
-    pixels = [encoder.preprocessor.pixels(decode(photo.read()).image) for photo in photos]
-    cache.add(keys, encoder.encode_pixels(pixels))
+    prepared = [encoder.prepare(decode(photo.read()).image) for photo in photos]
+    cache.add(keys, encoder.encode_prepared(prepared))
 
 
 def _embed_texts(cache: FeatureCache, checkpoint: Checkpoint, device: str, texts: list[str]) -> None:
@@ -82,38 +97,36 @@ class Embedder:
     workers: Workers
     max_bytes: float = float("inf")
 
-    def images(self, checkpoint: Checkpoint, transform: Transform | None, rows: np.ndarray) -> Features:
-        cache, keys, item_numbers = self.cache_images(checkpoint, transform, rows)
+    def images(self, checkpoint: Checkpoint, transform: Transform | None, photos: np.ndarray) -> Features:
+        """`photos` has each item's row in the photo tables, or -1."""
+        cache, keys, item_numbers = self.cache_images(checkpoint, transform, photos)
         return Features(cache.matrix(keys, self.max_bytes), item_numbers)
 
     def texts(self, checkpoint: Checkpoint, texts: Sequence[str]) -> Features:
         cache, keys, item_numbers = self.cache_texts(checkpoint, texts)
         return Features(cache.matrix(keys, self.max_bytes), item_numbers)
 
-    def image_keys(self, rows: np.ndarray) -> tuple[list[str], np.ndarray]:
+    def _image_keys(self, photos: np.ndarray) -> list[str]:
         """An image's key is its hash and, unless every decoder agrees on its pixels, the decoder's version."""
-        items = self.dataset.table("items", ["image_sha256", "plain_jpeg"])
-        hashes = items["image_sha256"]
-        keys = pc.if_else(items["plain_jpeg"], hashes, pc.binary_join_element_wise(hashes, DECODER_VERSION, "/"))
-        wanted = np.isin(np.arange(len(items)), rows) & self.dataset.has_image()
-        return number_keys(np.where(wanted, np.asarray(keys), "").tolist())
+        if not len(photos):
+            return []
+        hashes, is_plain = self.dataset.table("photo_facts", ["image_sha256", "plain_jpeg"]).take(photos).columns
+        return pc.if_else(is_plain, hashes, pc.binary_join_element_wise(hashes, DECODER_VERSION, "/")).to_pylist()
 
     def cache_images(
-        self, checkpoint: Checkpoint, transform: Transform | None, rows: np.ndarray
+        self, checkpoint: Checkpoint, transform: Transform | None, photos: np.ndarray
     ) -> tuple[FeatureCache, list[str], np.ndarray]:
-        cache = FeatureCache(self.dataset.path, "image", checkpoint, Preprocessor(checkpoint, transform).identity)
-        keys, numbers = self.image_keys(rows)
+        cache = FeatureCache(self.dataset.path, "image", checkpoint, preprocessing_identity(checkpoint, transform))
+        distinct_photos, numbers = number_photos(photos)
+        keys = self._image_keys(distinct_photos)
         cached = cache.keys()
-        distinct_numbers, first_rows = np.unique(numbers, return_index=True)
-        is_missing = [number > 0 and keys[number - 1] not in cached for number in distinct_numbers]
-        missing_rows = first_rows[is_missing]
-        if not len(missing_rows):
+        missing = [row for row, key in enumerate(keys) if key not in cached]
+        if not missing:
             return cache, keys, numbers
 
-        log.info("Encoding %s images with %s", f"{len(missing_rows):,}", checkpoint.name)
-        missing_keys = [keys[number - 1] for number in numbers[missing_rows]]
-        photos = self.dataset.stored_photos(self.dataset.photo_numbers()[missing_rows])
-        tasks = in_tasks(list(zip(missing_keys, photos, strict=True)), IMAGES_PER_TASK)
+        log.info("Encoding %s images with %s", f"{len(missing):,}", checkpoint.name)
+        stored = self.dataset.stored_photos(distinct_photos[missing])
+        tasks = in_tasks([(keys[row], photo) for row, photo in zip(missing, stored, strict=True)], IMAGES_PER_TASK)
         work = partial(_embed_images, cache, checkpoint, transform, self.device)
         with cores_shared_by(len(tasks), self.workers.jobs):
             list(parallel_map(work, tasks, self.workers, "Encoding images"))
@@ -137,16 +150,13 @@ class Embedder:
 
 def chosen_checkpoints(dataset: Dataset, settings: EncoderSettings) -> dict[str, Checkpoint]:
     """The encoders, by modality, that are asked for and have something to encode."""
-    names = {"image": settings.image_encoder, "text": settings.text_encoder}
+    image_names = [name for name in (settings.image_encoder, *settings.more_image_encoders) if name.lower() != "none"]
+    names = {f"image{number}" if number > 1 else "image": name for number, name in enumerate(image_names, 1)}
+    names |= {"text": settings.text_encoder} if settings.text_encoder.lower() != "none" else {}
     present = {"image": bool(dataset.source.images), "text": any(item_names(dataset))}
-    chosen = {
-        modality: locate(name, modality)
-        for modality, name in names.items()
-        if name.lower() != "none" and present[modality]
+    return {
+        modality: locate(name, medium_of(modality)) for modality, name in names.items() if present[medium_of(modality)]
     }
-    if not chosen:
-        raise PolyprepError(f"{dataset.path}: the chosen encoders leave neither images nor item names to encode")
-    return chosen
 
 
 def names_of(dataset: Dataset, rows: np.ndarray) -> list[str]:
@@ -173,9 +183,12 @@ def embed(dataset: PathLike, *, settings: EmbedSettings) -> EmbeddedCounts:
     embedder = Embedder(source, settings.device, settings.part(Workers))
     checkpoints = chosen_checkpoints(source, settings)
     counts = EmbeddedCounts()
-    if "image" in checkpoints:
-        _, keys, _ = embedder.cache_images(checkpoints["image"], transform_of(source), rows)
-        counts["images"] = len(keys)
+    if not checkpoints:
+        raise PolyprepError(f"{source.path}: the chosen encoders leave neither images nor item names to encode")
+    for modality, checkpoint in checkpoints.items():
+        if medium_of(modality) == "image":
+            _, keys, _ = embedder.cache_images(checkpoint, transform_of(source), photos_of(source, rows))
+            counts["images"] = len(keys)
     if "text" in checkpoints:
         _, keys, _ = embedder.cache_texts(checkpoints["text"], names_of(source, rows))
         counts["texts"] = len(keys)

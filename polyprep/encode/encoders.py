@@ -12,6 +12,7 @@ from PIL import Image
 from torch import Tensor, nn
 
 from polyprep.encode.checkpoints import Checkpoint
+from polyprep.encode.colours import COLOURS, ColourEncoder
 from polyprep.encode.linear import with_fast_linear
 from polyprep.encode.model_files import image_processing
 from polyprep.images.decoder import square
@@ -103,8 +104,7 @@ class Preprocessor:
 
     @property
     def identity(self) -> list[Any]:
-        changed = self.transform.levels.tolist() if self.transform and self.transform.changes_pixels else None
-        return [self.side, self.mean, self.std, changed]
+        return [self.side, self.mean, self.std, self.transform and self.transform.identity]
 
     def pixels(self, image: Image.Image) -> np.ndarray:
         return np.asarray(square(self.transform.apply(image) if self.transform else image, self.side))
@@ -122,14 +122,17 @@ class ImageEncoder:
     def __init__(self, network: Callable[[Tensor], Tensor], preprocessor: Preprocessor, device: torch.device) -> None:
         self.network, self.preprocessor, self.device = network, preprocessor, device
 
+    def prepare(self, image: Image.Image) -> np.ndarray:
+        return self.preprocessor.pixels(image)
+
     @torch.inference_mode()
-    def encode_pixels(self, pixels: Sequence[np.ndarray]) -> np.ndarray:
+    def encode_prepared(self, pixels: Sequence[np.ndarray]) -> np.ndarray:
         batches = torch.from_numpy(np.stack(pixels)).split(GPU_BATCH if self.device.type == "cuda" else CPU_BATCH)
         vectors = [self.network(self.preprocessor.normalize(batch.to(self.device))) for batch in batches]
         return torch.cat(vectors).flatten(1).float().cpu().numpy()
 
     def __call__(self, images: Sequence[Image.Image]) -> np.ndarray:
-        return self.encode_pixels([self.preprocessor.pixels(image) for image in images])
+        return self.encode_prepared(list(map(self.prepare, images)))
 
 
 @lru_cache(maxsize=2)
@@ -145,7 +148,18 @@ def _image_network(checkpoint: Checkpoint, device: torch.device) -> Callable[[Te
     return lambda pixels: forward(pixel_values=pixels).pooler_output
 
 
-def image_encoder(checkpoint: Checkpoint, transform: Transform | None, device: torch.device) -> ImageEncoder:
+def preprocessing_identity(checkpoint: Checkpoint, transform: Transform | None) -> object:
+    """All that is done to an image before the encoder sees it. It keys the cache."""
+    if checkpoint == COLOURS:
+        return transform and transform.identity
+    return Preprocessor(checkpoint, transform).identity
+
+
+def image_encoder(
+    checkpoint: Checkpoint, transform: Transform | None, device: torch.device
+) -> ImageEncoder | ColourEncoder:
+    if checkpoint == COLOURS:
+        return ColourEncoder(transform)
     preprocessor = Preprocessor(checkpoint, transform)
     with _loading, _loading_errors(checkpoint):
         return ImageEncoder(_image_network(checkpoint, device), preprocessor, device)

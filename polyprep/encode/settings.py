@@ -8,6 +8,11 @@ RESNET = "timm/resnet18.tv_in1k"
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 
 
+def medium_of(modality: str) -> str:
+    """'image' for all that come from a photo: 'colours', 'image', 'image2' and so on."""
+    return "image" if modality == "colours" else modality.rstrip("0123456789")
+
+
 class DeviceSettings(Settings):
     """Where torch runs."""
 
@@ -22,6 +27,9 @@ class EncoderSettings(Settings):
     """The pretrained model for each modality."""
 
     image_encoder: str = Field(RESNET, description="Hub name or folder of a ResNet-18, CLIP or SigLIP model, or none.")
+    more_image_encoders: tuple[str, ...] = Field(
+        (), max_length=8, description="Further image models, whose features are used as well (repeatable)."
+    )
     text_encoder: str = Field(
         MINILM, description="Hub name or folder of a Sentence-BERT, CLIP or SigLIP model, or none."
     )

@@ -1,8 +1,9 @@
-"""From logits to probabilities, and the choice of threshold."""
+"""From a network's outputs to probabilities, and the choice of threshold."""
 
 import numpy as np
 
 Calibration = tuple[float, float]  # a score is sigmoid(slope * logit + intercept)
+PRIOR_STRENGTH = 2
 MIN_SLOPE = 0.01  # it stays positive, to keep the order
 
 
@@ -20,6 +21,29 @@ def fit_calibration(labels: np.ndarray, logits: np.ndarray) -> Calibration:
     model = LogisticRegression(class_weight="balanced").fit((logits[:, None] - centre) / spread, labels)
     slope = max(float(model.coef_[0, 0]), MIN_SLOPE) / spread
     return slope, float(model.intercept_[0]) - slope * centre
+
+
+def fit_blend(labels: np.ndarray, parts: np.ndarray, prior: np.ndarray) -> np.ndarray:
+    """A weight from 0 for each column of `parts` (examples, parts), and then a bias, by logistic regression.
+
+    The weights are drawn towards those of `prior`, which decide where there are few examples.
+    """
+    from scipy.optimize import minimize
+
+    centres, spreads = parts.mean(axis=0), parts.std(axis=0).clip(1e-6)
+    inputs = np.column_stack([(parts - centres) / spreads, np.ones(len(parts))])
+    start = np.append(prior[:-1] * spreads, 0)
+    signs, balance = 2.0 * labels - 1, np.where(labels, 1, labels.sum() / (labels == 0).sum())
+
+    def loss_and_gradient(weights: np.ndarray) -> tuple[float, np.ndarray]:
+        margins, shift = signs * (inputs @ weights), weights - start
+        loss = balance @ np.logaddexp(0, -margins) + PRIOR_STRENGTH * shift @ shift / 2
+        return loss, PRIOR_STRENGTH * shift - inputs.T @ (balance * signs * probabilities(-margins, (1, 0)))
+
+    bounds = [(0, None)] * parts.shape[1] + [(None, None)]
+    fitted = minimize(loss_and_gradient, start, jac=True, bounds=bounds).x
+    weights = fitted[:-1] / spreads
+    return np.append(weights, fitted[-1] - weights @ centres)
 
 
 def balanced_threshold(labels: np.ndarray, scores: np.ndarray) -> float:

@@ -39,6 +39,11 @@ class Transform(BaseModel, frozen=True):
     def changes_pixels(self) -> bool:
         return bool((self.levels != LEVELS).any())
 
+    @property
+    def identity(self) -> list[list[float]] | None:
+        """What it does to pixels, for a cache's key."""
+        return self.levels.tolist() if self.changes_pixels else None
+
     @cached_property
     def _lookup(self) -> list[int]:
         return self.levels.astype(int).ravel().tolist()

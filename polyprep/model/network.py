@@ -8,12 +8,18 @@ from pydantic import BaseModel
 from torch import Tensor, nn
 
 from polyprep.encode.linear import Linear
+from polyprep.model.composition import REPEAT_COSINE, Composition, likeness, with_composition
 from polyprep.model.layers import EncoderLayer, Packing, dropout
+from polyprep.model.loss import HUGE, RealItems
 from polyprep.model.pairs import PairTerms
 from polyprep.model.settings import NetworkSettings
+from polyprep.model.style_networks import StyleNetworks
 
 # Of shape (outfits, places, ...): "mask", features for each modality (zeros where an item has none), and "words".
 Inputs = dict[str, Tensor]
+TOKEN_MODALITIES = ("image", "text")
+PARTS = ("the transformer with the pair terms", "the style networks")
+PLAIN_SUM, FIRST_BLEND = [1.0, 0.0, 0.0], [2.0, 8.0, -2.0]
 RIDGE = 3  # of the whitening, in mean eigenvalues
 
 
@@ -26,10 +32,16 @@ class InputSizes(BaseModel):
 
 
 class Output(NamedTuple):
-    """The network's verdict, and the style vectors that the contrastive loss needs."""
+    """The network's verdict on each outfit."""
 
     logits: Tensor  # (outfits,)
-    styles: list[Tensor]  # each (outfits, places, rank)
+    parts: Tensor  # (outfits, PARTS): what the blend weighs
+    composition: Tensor  # (outfits,): the logit that the items make an outfit at all
+
+    @property
+    def trained_logits(self) -> Tensor:
+        """(outfits,): the part that the focal loss trains."""
+        return self.parts[:, 0]
 
 
 class Whitening(nn.Module):
@@ -58,28 +70,46 @@ class Whitening(nn.Module):
 
 
 class OutfitTransformer(nn.Module):
-    """A transformer over an outfit's items, with the pair terms added to its logit."""
+    """A transformer over an outfit's items, blended with the pair terms and the style networks.
+
+    Each addition can be switched off, and with none it is the paper's network.
+    """
+
+    blend: Tensor
 
     def __init__(self, settings: NetworkSettings, sizes: InputSizes, backbone: nn.Module | None = None) -> None:
         super().__init__()
-        dimensions = sizes.dimensions
-        width = settings.width * len(dimensions)
+        dimensions, feature_size = sizes.dimensions, sum(sizes.dimensions.values())
+        token_modalities = [name for name in dimensions if name in TOKEN_MODALITIES] or list(dimensions)
+        width = settings.width * len(token_modalities)
+        has_blend = bool(settings.style_networks or settings.composition)
         self.rate = settings.dropout
         self.backbone = backbone  # a ResNet that is fine-tuned; callers run it, and it is saved with the rest
         self.whitening = nn.ModuleDict(
-            {name: Whitening(size) if settings.pair_rank else nn.Identity() for name, size in dimensions.items()}
+            {
+                name: Whitening(size) if settings.pair_rank or has_blend else nn.Identity()
+                for name, size in dimensions.items()
+            }
         )
-        self.projections = nn.ModuleDict({name: Linear(size, settings.width) for name, size in dimensions.items()})
+        self.projections = nn.ModuleDict({name: Linear(dimensions[name], settings.width) for name in token_modalities})
         self.outfit_token = nn.Parameter(0.02 * torch.randn(width))
         self.layers = nn.ModuleList(
             EncoderLayer(width, settings.heads, settings.feed_forward, self.rate) for _ in range(settings.layers)
         )
         last = nn.Linear(width, 1)
         self.head = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, width), nn.Mish(), last)
+        rate = settings.feature_dropout
         self.pairs = None
         if settings.pair_rank:
-            self.pairs = PairTerms(dimensions, sizes.vocabulary, sizes.categories, settings.pair_rank)
+            self.pairs = PairTerms(dimensions, sizes.vocabulary, sizes.categories, settings.pair_rank, rate)
             nn.init.zeros_(last.weight)  # the transformer starts silent, and adds what pairs leave unexplained
+        self.style_networks = (
+            StyleNetworks(feature_size, settings.style_networks, rate) if settings.style_networks else None
+        )
+        self.composition = Composition(feature_size, sizes.categories, width, rate) if settings.composition else None
+        # A weight for each part, and a bias. Validation fits them, since training outfits would flatter the memorisers.
+        self.register_buffer("blend", torch.tensor(FIRST_BLEND if has_blend else PLAIN_SUM), persistent=has_blend)
+        self.has_blend = has_blend
 
     def parameters_by_role(self) -> dict[str, list[Tensor]]:
         """Every parameter, under the role that decides its learning rate."""
@@ -87,24 +117,70 @@ class OutfitTransformer(nn.Module):
         roles: dict[str, list[Tensor]] = {
             "transformer": [self.outfit_token, *(parameter for part in parts for parameter in part.parameters())]
         }
-        if self.backbone:
-            roles["backbone"] = list(self.backbone.parameters())
+        optional = {"backbone": self.backbone, "style networks": self.style_networks, "composition": self.composition}
+        roles |= {role: list(part.parameters()) for role, part in optional.items() if part}
         return roles | self.pairs.parameters_by_role() if self.pairs else roles
+
+    def _features(self, inputs: Inputs, packing: Packing) -> tuple[dict[str, Tensor], Tensor]:
+        """Packed (items, size): each modality's, and all side by side."""
+        features = {name: whiten(packing.pack(inputs[name])) for name, whiten in self.whitening.items()}
+        return features, torch.cat(list(features.values()), 1)
+
+    def _likeness(self, features: dict[str, Tensor], packing: Packing) -> Tensor:
+        return likeness([packing.unpack(features[name]) for name in self.projections], packing.mask)
+
+    def _outfit_tokens(self, features: dict[str, Tensor], joined: Tensor, packing: Packing) -> Tensor:
+        """(outfits, width): what the transformer makes of each outfit."""
+        projected = [F.normalize(project(features[name]), dim=-1) for name, project in self.projections.items()]
+        item_tokens = torch.cat(projected, -1)
+        if self.composition:
+            item_tokens = item_tokens + self.composition.item_cues(joined, self._likeness(features, packing), packing)
+        outfit_tokens = self.outfit_token.expand(len(packing.mask), 1, -1)
+        token_packing = Packing(F.pad(packing.mask, (1, 0), value=True))
+        tokens = token_packing.pack(torch.cat([outfit_tokens, packing.unpack(item_tokens)], 1))
+        for layer in self.layers:
+            tokens = layer(tokens, token_packing, is_last=layer is self.layers[-1])
+        return dropout(tokens, self.rate * self.training)
 
     def forward(self, inputs: Inputs, held_out: Tensor | None = None) -> Output:
         """`held_out` is given in training alone; `pairs` explains it."""
-        item_packing = Packing(inputs["mask"])
-        features = {name: whiten(item_packing.pack(inputs[name])) for name, whiten in self.whitening.items()}
-        projected = [F.normalize(project(features[name]), dim=-1) for name, project in self.projections.items()]
-        item_tokens = item_packing.unpack(torch.cat(projected, -1))  # (outfits, places, width)
+        packing = Packing(inputs["mask"])
+        features, joined = self._features(inputs, packing)
+        outfit_tokens = self._outfit_tokens(features, joined, packing)
+        transformer = self.head(outfit_tokens)[:, 0].float()
+        nothing = torch.zeros_like(transformer)
+        pairs = self.pairs(features, inputs.get("words"), packing, held_out) if self.pairs else nothing
+        composition = self.composition(outfit_tokens) if self.composition else nothing + HUGE
+        agreement = nothing
+        if self.style_networks and not self.training:  # only their own loss trains them
+            agreement = self.style_networks.agreement(joined, packing)
+        parts = torch.stack([transformer + pairs, agreement], 1)
+        return Output(self.blended(parts, composition), parts, composition)
 
-        outfit_tokens = self.outfit_token.expand(len(item_tokens), 1, -1)
-        token_packing = Packing(F.pad(inputs["mask"], (1, 0), value=True))
-        tokens = token_packing.pack(torch.cat([outfit_tokens, item_tokens], 1))
-        for layer in self.layers:
-            tokens = layer(tokens, token_packing, is_last=layer is self.layers[-1])
-        logits = self.head(dropout(tokens, self.rate * self.training))[:, 0].float()
-        if self.pairs is None:
-            return Output(logits, [])
-        pair_logits, styles = self.pairs(features, inputs.get("words"), item_packing, held_out)
-        return Output(logits + pair_logits, styles)
+    def blended(self, parts: Tensor, composition: Tensor) -> Tensor:
+        fit_logits = (parts * self.blend[:-1]).sum(1) + self.blend[-1]
+        return with_composition(fit_logits, composition) if self.composition else fit_logits
+
+    def item_loss(self, inputs: Inputs, items: RealItems, held_out: Tensor) -> Tensor:
+        """The contrastive losses and that of the categories, as a weighted sum over the items of real outfits."""
+        features, joined = self._features(inputs, items.packing)
+        losses = []
+        if self.pairs:
+            losses.append(self.pairs.contrastive_loss(features, inputs.get("words"), items, held_out))
+        if self.style_networks:
+            losses.append(self.style_networks.contrastive_loss(joined, items))
+        if self.composition:
+            losses.append(self.composition.category_loss(joined, items))
+        return torch.stack(losses).sum()
+
+    @property
+    def has_item_loss(self) -> bool:
+        return bool(self.pairs or self.has_blend)
+
+    def composition_facts(self, inputs: Inputs) -> tuple[Tensor, Tensor]:
+        """Each item's chances (outfits, places, categories), and which pairs are repeats (outfits, places, places)."""
+        assert self.composition
+        packing = Packing(inputs["mask"])
+        features, joined = self._features(inputs, packing)
+        chances = packing.unpack(self.composition.category_logits(joined).softmax(1))
+        return chances, self._likeness(features, packing) > REPEAT_COSINE

@@ -11,28 +11,25 @@ from torch import Tensor, nn
 
 from polyprep.encode.linear import Linear
 from polyprep.model.layers import Packing, dropout
+from polyprep.model.loss import HUGE, RealItems, picking_loss
 from polyprep.model.words import Words
 
-FEATURE_DROPOUT = 0.2
 SHARPNESS = 4  # the inverse temperature of the contrastive loss
 STYLE_INIT_SCALE = 0.3
 MODALITY_MIX = [1.0, 0.0, 0.0]  # the first weights of a style product, a cosine and an offset for absence
 WORDS_MIX = [1.0, 3.0]  # of a style product and of shared words
-HUGE = 1e4  # stands for infinity, which would turn gradients into NaN
-IGNORED_TARGET = -100  # torch's default `ignore_index`
 
 
-def _pair_products(vectors: Tensor) -> Tensor:
+def pair_products(vectors: Tensor) -> Tensor:
     """From (outfits, places, size) to (outfits, places, places)."""
     return vectors @ vectors.mT
 
 
 def _style_products(styles: Tensor, held_out: Tensor | None) -> Tensor:
-    """From (outfits, places, rank) to (outfits, places, places). Only the contrastive loss trains the styles."""
-    fixed = styles.detach()
+    """From (outfits, places, rank) to (outfits, places, places)."""
     if held_out is None:
-        return _pair_products(fixed)
-    return (2 * held_out * fixed) @ fixed.mT  # half the dimensions, so twice the weight
+        return pair_products(styles)
+    return (2 * held_out * styles) @ styles.mT  # half the dimensions, so twice the weight
 
 
 def _rest_of_outfit(vectors: Tensor, mask: Tensor) -> Tensor:
@@ -46,8 +43,9 @@ def _rest_of_outfit(vectors: Tensor, mask: Tensor) -> Tensor:
 class PairTerms(nn.Module):
     """Scores each pair of items by a learned mix of signals, and pools the pairs into a logit for the outfit."""
 
-    def __init__(self, dimensions: dict[str, int], vocabulary: int, categories: int, rank: int) -> None:
+    def __init__(self, dimensions: dict[str, int], vocabulary: int, categories: int, rank: int, rate: float) -> None:
         super().__init__()
+        self.rate = rate
         self.styles = nn.ModuleDict({name: Linear(size, rank, bias=False) for name, size in dimensions.items()})
         for projection in self.styles.parameters():
             projection.data *= STYLE_INIT_SCALE
@@ -68,28 +66,31 @@ class PairTerms(nn.Module):
             roles["table"].append(self.words.log_gates)
         return roles
 
+    def _styles(self, features: dict[str, Tensor], words: Tensor | None, packing: Packing) -> list[Tensor]:
+        """The vectors (outfits, places, rank) of each modality, and then of the words."""
+        rate = self.rate * self.training
+        packed = [projection(dropout(features[name], rate)) for name, projection in self.styles.items()]
+        if self.words and words is not None:
+            packed.append(self.words.style(packing.pack(words)))
+        return list(map(packing.unpack, packed))
+
     def forward(
         self, features: dict[str, Tensor], words: Tensor | None, packing: Packing, held_out: Tensor | None
-    ) -> tuple[Tensor, list[Tensor]]:
-        """From packed `features` (items, size) and padded `words` (outfits, places, words).
-
-        Returns the logits (outfits,), and the style vectors (outfits, places, rank) of each modality and of the words.
-        """
+    ) -> Tensor:
+        """From packed `features` (items, size) and padded `words` (outfits, places, words) to logits (outfits,)."""
+        with torch.no_grad():  # only the contrastive loss trains them
+            style_products = [_style_products(styles, held_out) for styles in self._styles(features, words, packing)]
         signals: list[Tensor] = []  # each (outfits, places, places), in the order of `mix`
-        styles: list[Tensor] = []
-        for name, projection in self.styles.items():
-            noisy_features = dropout(features[name], FEATURE_DROPOUT * self.training)
-            styles.append(packing.unpack(projection(noisy_features)))
-            cosines = _pair_products(packing.unpack(features[name]))
+        for name, products in zip(self.styles, style_products, strict=False):
+            cosines = pair_products(packing.unpack(features[name]))
             is_present = cosines.diagonal(dim1=1, dim2=2) > 0  # an absent feature is all zeros
             either_is_absent = ~(is_present[:, :, None] & is_present[:, None])
-            signals += [_style_products(styles[-1], held_out), cosines, either_is_absent]
+            signals += [products, cosines, either_is_absent]
         if self.words and words is not None:
-            styles.append(packing.unpack(self.words.style(packing.pack(words))))
-            signals += [_style_products(styles[-1], held_out), self.words.matches(words)]
+            signals += [style_products[-1], self.words.matches(words)]
         stacked_signals = torch.stack([signal.float() for signal in signals], -1)
         pair_fits = (stacked_signals * self.mix).sum(-1)
-        return self._pool(pair_fits, packing.mask), styles
+        return self._pool(pair_fits, packing.mask)
 
     def _pool(self, pair_fits: Tensor, mask: Tensor) -> Tensor:
         """From (outfits, places, places) to (outfits,). An item's fit is its mean over its pairs."""
@@ -101,28 +102,24 @@ class PairTerms(nn.Module):
         pooled = torch.stack([item_fits.sum(1), weakest_fit * sizes], 1)
         return (pooled * self.pool).sum(1) / 2 + self.bias
 
-    def contrastive_loss(self, styles: list[Tensor], categories: Tensor, mask: Tensor, held_out: Tensor) -> Tensor:
-        """From the rest of its outfit, pick each item out of the batch. Summed over items and style vectors.
+    def contrastive_loss(
+        self, features: dict[str, Tensor], words: Tensor | None, items: RealItems, held_out: Tensor
+    ) -> Tensor:
+        """From the rest of its outfit, each kind of vector picks each item out of all the others.
 
-        `categories` and `mask` are (outfits, places). Square matrices here are (blanks, candidates), both packed items.
+        Square matrices here are (blanks, candidates), both packed items.
         """
-        packing = Packing(mask)
-        is_item = packing.pack(mask)
+        packing, mask = items.packing, items.packing.mask
         outfit = packing.pack(torch.arange(len(mask), device=mask.device)[:, None].expand_as(mask))
-        item = torch.arange(len(is_item), device=mask.device)
-        is_right_answer = item[:, None] == item
-        is_barred = ((outfit[:, None] == outfit) | ~is_item) & ~is_right_answer
-        targets = item.masked_fill(~is_item, IGNORED_TARGET)
 
         # Negatives keep the categories, so which of them go together is no use. This table learns it instead.
-        category_affinities = F.embedding(categories, self.category_pairs + self.category_pairs.T)
+        category_affinities = F.embedding(items.categories, self.category_pairs + self.category_pairs.T)
         prior_by_category = packing.pack(_rest_of_outfit(category_affinities, mask))
-        prior = prior_by_category.index_select(1, packing.pack(categories)).masked_fill(is_barred, -HUGE)
+        prior = prior_by_category.index_select(1, packing.pack(items.categories))
 
         scale_of_trained_half = 2 * SHARPNESS * (1 - held_out)
-        losses = []
-        for vectors in styles:
-            queries = packing.pack(_rest_of_outfit(vectors * scale_of_trained_half, mask))
-            logits = prior + queries @ packing.pack(vectors).T
-            losses.append(F.cross_entropy(logits, targets, reduction="sum"))
-        return torch.stack(losses).sum()
+        logits = [
+            packing.pack(_rest_of_outfit(vectors * scale_of_trained_half, mask)) @ packing.pack(vectors).T
+            for vectors in self._styles(features, words, packing)
+        ]
+        return picking_loss(torch.stack(logits), prior, outfit[:, None] == outfit, items)

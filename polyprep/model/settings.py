@@ -15,9 +15,12 @@ class NetworkSettings(Settings):
     heads: int = Field(4, ge=1, description="Attention heads.")
     feed_forward: int = Field(512, ge=1, le=16384, description="Width of a layer's feed-forward part.")
     dropout: float = Field(0.3, ge=0, lt=1, description="Dropout rate in the transformer.")
+    feature_dropout: float = Field(0.2, ge=0, le=0.75, description="Dropout rate in all that learns beside it.")
     pair_rank: int = Field(
-        256, ge=0, le=4096, multiple_of=2, description="Size of the style vectors; 0 leaves the plain transformer."
+        256, ge=0, le=4096, multiple_of=2, description="Size of the pair terms' vectors; 0 leaves those terms out."
     )
+    style_networks: int = Field(8, ge=0, le=64, description="Small networks that each place an item by its style.")
+    composition: bool = Field(True, description="Have the transformer judge whether the items make an outfit at all.")
 
     @model_validator(mode="after")
     def _heads_fit(self) -> Self:

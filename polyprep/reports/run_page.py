@@ -105,5 +105,5 @@ def run_page(path: Path) -> Page:
     settings = [[name, str(value)] for name, value in record.settings.plain().items()]
     halves = [Table(["key", "value"], settings[start : start + 12]) for start in range(0, len(settings), 12)]
     sections.append(Section("Settings", [SideBySide(halves)]))
-    subtitle = f"Trained on {' and '.join(record.encoders)} features of dataset {record.dataset_fingerprint}."
+    subtitle = f"Trained on {' and '.join(run.media)} features of dataset {record.dataset_fingerprint}."
     return Page(f"Training report: {path.name}", subtitle, figures, sections)

@@ -1,10 +1,15 @@
-"""An outfit as a table, with a row for each item."""
+"""Outfits as tables, with a row for each item."""
 
 from pathlib import Path
+from typing import NamedTuple
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from polyprep.store.columns import is_missing
+from polyprep.dataset.ragged import RaggedArray, first_rows, integer_codes
+from polyprep.scoring.items import Item
+from polyprep.store.columns import is_missing, text_column
 from polyprep.store.console import log
 from polyprep.store.errors import PolyprepError
 from polyprep.store.table_reader import read_table, texts
@@ -12,6 +17,15 @@ from polyprep.store.table_reader import read_table, texts
 # The names that each column may have, in order of preference.
 IMAGE_COLUMNS = ("image", "path", "photo", "file", "filename", "image_path", "image_file", "img")
 TEXT_COLUMNS = ("text", "name", "title", "description")
+ITEM_COLUMNS = ("product_id", *IMAGE_COLUMNS, *TEXT_COLUMNS)
+
+
+class Batch(NamedTuple):
+    """The rows of `outfits` are places in `items`, which has each distinct item once."""
+
+    outfit_ids: list[str]
+    items: list[Item]
+    outfits: RaggedArray
 
 
 def _first_values(table: pa.Table, columns: tuple[str, ...]) -> list[str | None]:
@@ -19,15 +33,37 @@ def _first_values(table: pa.Table, columns: tuple[str, ...]) -> list[str | None]
     return [next((cell for cell in row if not is_missing(cell)), None) for row in rows]
 
 
-def read_outfit(path: Path) -> list[tuple[Path | None, str | None]]:
-    """Each item's photo and text. Paths in the file are relative to it."""
-    table = read_table(path, any_of=IMAGE_COLUMNS + TEXT_COLUMNS)
-    items: list[tuple[Path | None, str | None]] = []
-    for image, text in zip(_first_values(table, IMAGE_COLUMNS), _first_values(table, TEXT_COLUMNS), strict=True):
-        if image is None and text is None:
-            raise PolyprepError(f"{path}: item {len(items) + 1} has neither an image nor a text")
-        items.append((path.parent / Path(image.replace("\\", "/")).expanduser() if image else None, text))
-    unread = [name for name in table.column_names if name not in IMAGE_COLUMNS + TEXT_COLUMNS]
-    if unread and any(None in item for item in items):  # one of them may hold what is lacking
+def _distinct_items(path: Path, table: pa.Table) -> tuple[list[Item], np.ndarray]:
+    """Each distinct item, and the item of each row. Paths are relative to the file, and a product needs no more."""
+    cells = pa.table({name: text_column(table[name]) for name in ITEM_COLUMNS if name in table.column_names})
+    item_of_row = integer_codes(pc.binary_join_element_wise(*cells.columns, "\0", null_handling="replace"))
+    firsts = first_rows(item_of_row, item_of_row.max(initial=-1) + 1)
+    cells, items = cells.take(firsts), []
+    columns = (texts(cells, "product_id"), _first_values(cells, IMAGE_COLUMNS), _first_values(cells, TEXT_COLUMNS))
+    for row, product_id, image, text in zip(firsts, *columns, strict=True):
+        if not (product_id or image or text):
+            raise PolyprepError(f"{path}: item {row + 1} has neither an image nor a text, nor a product_id")
+        photo = path.parent / Path(image.replace("\\", "/")).expanduser() if image else None
+        items.append(Item(product=product_id) if product_id else Item(photo, text))
+    unread = [name for name in table.column_names if name not in (*ITEM_COLUMNS, "outfit_id")]
+    if unread and not all(item.product or (item.image and item.text) for item in items):  # one may hold what is lacking
         log.warning("%s: only image and text are read, and not %s", path, ", ".join(unread))
-    return items
+    return items, item_of_row
+
+
+def read_outfit(path: Path) -> list[Item]:
+    items, item_of_row = _distinct_items(path, read_table(path, any_of=ITEM_COLUMNS))
+    return [items[number] for number in item_of_row]
+
+
+def read_batch(path: Path) -> Batch:
+    table = read_table(path, ["outfit_id"], any_of=ITEM_COLUMNS)
+    ids = text_column(table["outfit_id"])
+    if not len(ids):
+        raise PolyprepError(f"{path}: has no rows")
+    if ids.null_count:
+        raise PolyprepError(f"{path}: data row {ids.is_null().index(True).as_py() + 1}: its outfit_id is empty")
+    items, item_of_row = _distinct_items(path, table)
+    outfit_of_row = integer_codes(ids)
+    outfits = RaggedArray(item_of_row[np.argsort(outfit_of_row, kind="stable")], np.bincount(outfit_of_row))
+    return Batch(pc.unique(ids).to_pylist(), items, outfits)

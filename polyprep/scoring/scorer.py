@@ -1,42 +1,31 @@
 """Scoring users' own outfits."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from PIL import Image
 
+from polyprep.dataset.converted import listed_items
 from polyprep.dataset.ragged import RaggedArray
-from polyprep.encode.embedding import Features, number_keys
-from polyprep.encode.encoders import ImageEncoder, Preprocessor, image_encoder, text_encoder, unit_length
-from polyprep.encode.photos import encode_photos
-from polyprep.images.decoder import as_shown
+from polyprep.encode.embedding import Features
+from polyprep.encode.encoders import unit_length
+from polyprep.scoring.items import GivenItem, Item, ItemReader, as_item, describe
 from polyprep.scoring.keywords import keyword_list, tidy_keywords
+from polyprep.scoring.problems import problems_of
 from polyprep.scoring.settings import DEFAULT_STYLE_METHOD, StyleChoice, StyleMethod
 from polyprep.scoring.styles import NO_STYLE, Stylist
 from polyprep.store.console import log
 from polyprep.store.errors import PolyprepError, SettingsError
-from polyprep.store.members import single_file
 from polyprep.store.settings import PathLike
-from polyprep.training.feature_tables import predict, word_features
+from polyprep.training.feature_tables import FeatureTables, judge, predict
 from polyprep.training.outfit_views import pooled
 from polyprep.training.runs import Run
 
 MIN_ITEMS, MAX_ITEMS = 2, 8
 BEST_STYLES = 3
-
-
-class Item(NamedTuple):
-    """A garment: a photo (a path or a Pillow image), a name, or both."""
-
-    image: PathLike | Image.Image | None = None
-    text: str | None = None
-
-
-Outfit = Sequence[Item | tuple[Any, str | None] | PathLike]
+OUTFITS_PER_STYLE_PASS = 1 << 14
+Outfit = Sequence[GivenItem]
 
 
 @dataclass(frozen=True)
@@ -49,100 +38,85 @@ class OutfitScore:
     best_styles: dict[str, float]
     items: list[str]
     least_fitting: int | None  # the position of the item without which the rest score best; None for a pair
+    problem: str | None = None  # why the items are no outfit, if they are none
 
 
-def _path_of(item: Item) -> str:
-    return os.fspath(item.image) if isinstance(item.image, str | os.PathLike) else ""
+class Verdicts(NamedTuple):
+    """The verdicts on some outfits, with what they were made from."""
 
-
-def _describe(item: Item, position: int) -> str:
-    return item.text or _path_of(item) or f"item {position + 1}"
+    scores: np.ndarray
+    problems: list[str | None]
+    features: dict[str, Features]
+    tables: FeatureTables
+    is_readable: np.ndarray  # (items,)
 
 
 class Scorer:
-    """Loads a run once, and scores any number of outfits. It needs no dataset.
+    """Loads a run once, and scores any number of outfits. It needs a dataset only for items that are products.
 
     Args:
         run: A finished run.
         device: auto, cpu, cuda or cuda:N.
+        dataset: Where products are looked up. By default it is the one that the run was trained on.
 
     Example:
         >>> scorer = polyprep.Scorer("out/run", device="cpu")
     """
 
-    def __init__(self, run: PathLike, device: str = "auto") -> None:
+    def __init__(self, run: PathLike, device: str = "auto", dataset: PathLike | None = None) -> None:
         self.run = Run(run, device)
+        self.reader = ItemReader(self.run, dataset)
         self.stylist = Stylist(self.run)
 
-    @cached_property
-    def _image_encoder(self) -> ImageEncoder:
-        checkpoint, transform, device = self.run.encoders["image"], self.run.record.transform, self.run.device
-        if backbone := self.run.network.backbone:
-            return ImageEncoder(backbone, Preprocessor(checkpoint, transform), device)
-        return image_encoder(checkpoint, transform, device)
-
-    def _image_features(self, items: list[Item]) -> Features:
-        paths, numbers = number_keys([_path_of(item) for item in items])
-        vectors = [np.zeros(self.run.record.shape.dimensions["image"], np.float32)]
-        if paths:
-            vectors += encode_photos(list(map(single_file, paths)), self._image_encoder, strict=True).features
-        opened = {row: item.image for row, item in enumerate(items) if isinstance(item.image, Image.Image)}
-        if opened:
-            numbers[list(opened)] = len(vectors) + np.arange(len(opened))
-            vectors += list(self._image_encoder([as_shown(image) for image in opened.values()]))
-        return Features(np.stack(vectors), numbers)
-
-    def _text_features(self, names: list[str]) -> Features:
-        texts, numbers = number_keys(names)
-        vectors = np.zeros((1, self.run.record.shape.dimensions["text"]), np.float32)
-        if texts:
-            encode = text_encoder(self.run.encoders["text"], self.run.device)
-            vectors = np.vstack([vectors, encode(texts)])
-        return Features(vectors, numbers)
-
-    def _features(self, items: list[Item]) -> dict[str, Features]:
-        """All that the run reads about these items, with a row for each."""
-        names = [(item.text or "").strip() for item in items]
-        features = {}
-        if "image" in self.run.record.shape.dimensions:
-            features["image"] = self._image_features(items)
-        if "text" in self.run.record.shape.dimensions:
-            features["text"] = self._text_features(names)
-        if self.run.vocabulary:
-            features["words"] = word_features(names, self.run.vocabulary)
-        return features
-
-    def _check_sizes(self, outfits: Sequence[Outfit]) -> None:
+    def _check_sizes(self, outfits: RaggedArray, items: list[Item], names: Sequence[str]) -> None:
         largest = max(MAX_ITEMS, self.run.record.largest_outfit)
-        for number, outfit in enumerate(outfits, 1):
-            if isinstance(outfit, str | Item) or not MIN_ITEMS <= len(outfit) <= largest:
-                raise SettingsError(f"outfit {number}: an outfit is a list of {MIN_ITEMS} to {largest} items")
+        if outfits.sizes.max() > largest and any(item.product is not None for item in items):
+            listed = listed_items(*(self.reader.dataset.table(name, ["set_id"]) for name in ("outfits", "items")))
+            largest = max(largest, listed.sizes.max())
+        if len(odd := np.flatnonzero((outfits.sizes < MIN_ITEMS) | (outfits.sizes > largest))):
+            raise SettingsError(f"outfit {names[odd[0]]}: an outfit is a list of {MIN_ITEMS} to {largest} items")
 
-    def _check_readable(self, outfits: RaggedArray, features: dict[str, Features], items: list[Item]) -> None:
+    def _check_readable(
+        self, outfits: RaggedArray, items: list[Item], is_readable: np.ndarray, names: Sequence[str]
+    ) -> None:
+        reads = f"{self.run.folder.path} reads only {' and '.join(self.run.media)}"
+        if len(blind := np.flatnonzero(outfits.count(is_readable[outfits.rows]) < MIN_ITEMS)):
+            raise PolyprepError(f"outfit {names[blind[0]]}: {reads}, which fewer than {MIN_ITEMS} of its items have")
+        if len(unread := np.flatnonzero(~is_readable[outfits.rows])):
+            first = describe(items[outfits.rows[unread[0]]], outfits.position[unread[0]])
+            log.warning("%s, so it leaves out %d of the items, such as %s", reads, len(unread), first)
+
+    def verdicts(self, items: list[Item], outfits: RaggedArray, names: Sequence[str]) -> Verdicts:
+        """For `outfits` whose rows are places in `items`. Errors call them by their `names`."""
+        self._check_sizes(outfits, items, names)
+        features = self.reader.features(items)
         is_readable = np.any([table.numbers for table in features.values()], axis=0)
-        reads = f"{self.run.folder.path} reads only {' and '.join(self.run.record.shape.dimensions)}"
-        if len(blind := np.flatnonzero(outfits.count(is_readable) < MIN_ITEMS)):
-            raise PolyprepError(f"outfit {blind[0] + 1}: {reads}, which fewer than {MIN_ITEMS} of its items have")
-        if len(unread := np.flatnonzero(~is_readable)):
-            first = _describe(items[unread[0]], outfits.position[unread[0]])
-            log.warning("%s, so it knows nothing of %d of the items, such as %s", reads, len(unread), first)
+        self._check_readable(outfits, items, is_readable, names)
+        tables = FeatureTables.of(features, self.run.device)
+        output = judge(self.run.network, tables, outfits)
+        problems = problems_of(self.run, tables, outfits, output.composition.numpy())
+        return Verdicts(self.run.probabilities(output.logits.double().numpy()), problems, features, tables, is_readable)
 
-    def _logits(self, features: dict[str, Features], outfits: RaggedArray) -> tuple[np.ndarray, np.ndarray]:
-        """The logit of each outfit, and for each item that of its outfit without it. Item rows count from 0."""
+    def style_scores(self, verdicts: Verdicts, outfits: RaggedArray, choice: StyleChoice) -> np.ndarray:
+        """(outfits, keywords), for all the keywords of the choice. A row is NaN if its outfit shows no style."""
+        features, keywords, fits = verdicts.features, keyword_list(choice), []
+        for some in np.array_split(np.arange(len(outfits)), 1 + len(outfits) // OUTFITS_PER_STYLE_PASS):
+            views = {}
+            if "text" in features:
+                views["names"] = unit_length(pooled(features["text"], outfits.take(some)))
+            if self.stylist.sees_images:
+                views["images"] = unit_length(pooled(features["image"], outfits.take(some)))
+            fits.append(self.stylist.fits(views, len(some), keywords, choice.method))
+        style_scores = verdicts.scores[:, None] * np.concatenate(fits)
+        if choice.style and np.isnan(style_scores).any():
+            log.warning(NO_STYLE)
+        return style_scores
+
+    def _logits_without_each(self, verdicts: Verdicts, outfits: RaggedArray) -> np.ndarray:
+        """For each item, the logit of its outfit without it. Item rows count from 0."""
         outfit_of_each_item = outfits.take(outfits.group_index)
         less_one_item = outfit_of_each_item.keep(outfit_of_each_item.rows != outfit_of_each_item.group_index)
-        logits = predict(self.run.network, self.run.feature_tables(features), RaggedArray.join(outfits, less_one_item))
-        return logits[: len(outfits)], logits[len(outfits) :]
-
-    def _style_fits(
-        self, features: dict[str, Features], outfits: RaggedArray, keywords: list[str], method: str
-    ) -> np.ndarray:
-        views = {}
-        if "text" in features:
-            views["names"] = unit_length(pooled(features["text"], outfits))
-        if self.stylist.sees_images:
-            views["images"] = unit_length(pooled(features["image"], outfits))
-        return self.stylist.fits(views, len(outfits), keywords, method)
+        return np.where(verdicts.is_readable, predict(self.run.network, verdicts.tables, less_one_item), -np.inf)
 
     def score(
         self,
@@ -169,19 +143,15 @@ class Scorer:
         """
         choice = StyleChoice.parse({"style": style, "keywords": keywords, "method": method})
         all_keywords, asked = keyword_list(choice), tidy_keywords(choice.style)
-        self._check_sizes(outfits)
         if not outfits:
             return []
-        items = [Item(*item) if isinstance(item, tuple | list) else Item(item) for outfit in outfits for item in outfit]
-        rows = RaggedArray(np.arange(len(items)), np.array([len(outfit) for outfit in outfits]))
-        features = self._features(items)
-        self._check_readable(rows, features, items)
-
-        logits, logits_without_item = self._logits(features, rows)
-        scores = self.run.probabilities(logits)
-        style_scores = scores[:, None] * self._style_fits(features, rows, all_keywords, choice.method)
-        if asked and np.isnan(style_scores).any():
-            log.warning(NO_STYLE)
+        lists = [[] if isinstance(outfit, str | Item) else list(map(as_item, outfit)) for outfit in outfits]
+        items = [item for own_items in lists for item in own_items]
+        rows = RaggedArray(np.arange(len(items)), np.array(list(map(len, lists))))
+        verdicts = self.verdicts(items, rows, [str(number + 1) for number in range(len(rows))])
+        scores, style_scores = verdicts.scores, self.style_scores(verdicts, rows, choice)
+        logits_without_item = self._logits_without_each(verdicts, rows)
+        readable_counts = rows.count(verdicts.is_readable)
 
         results = []
         for number, (start, size) in enumerate(zip(rows.starts, rows.sizes, strict=True)):
@@ -194,8 +164,11 @@ class Scorer:
                 compatible=score >= self.run.record.threshold,
                 styles={keyword: by_style.get(keyword) for keyword in asked},
                 best_styles=dict(best_first[:BEST_STYLES]),
-                items=[_describe(item, place) for place, item in enumerate(items[own_rows])],
-                least_fitting=int(logits_without_item[own_rows].argmax()) if size > MIN_ITEMS else None,
+                items=[describe(item, place) for place, item in enumerate(items[own_rows])],
+                least_fitting=int(logits_without_item[own_rows].argmax())
+                if readable_counts[number] > MIN_ITEMS
+                else None,
+                problem=verdicts.problems[number],
             )
             results.append(result)
         return results

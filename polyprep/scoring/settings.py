@@ -41,11 +41,17 @@ class StyleChoice(Settings):
 class ScoreSettings(DatasetChoice, StyleChoice):
     """The settings of `score`."""
 
-    outfit: Path | None = Field(None, description="Table with an `image`, a `text` or both for each item.")
+    outfit: Path | None = Field(
+        None, description="Table with a `product_id`, or an `image`, a `text` or both, for each item."
+    )
     product: tuple[Annotated[str, BeforeValidator(str)], ...] = Field(
         (), description="Product id in the dataset (repeatable)."
     )
     item_id: tuple[int, ...] = Field((), description="Item id in the dataset (repeatable).")
+    batch: Path | None = Field(
+        None, description="Table of many outfits: `outfit_id`, and `product_id` or an `image`, a `text` or both."
+    )
+    out: Path | None = Field(None, description="CSV or Parquet file for the scores of a batch.")
 
 
 class StyleSettings(DatasetChoice, StyleChoice):

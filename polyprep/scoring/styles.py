@@ -13,6 +13,7 @@ from polyprep.training.runs import STYLE, Run
 
 EPSILON = 1e-8
 TYPICAL_WEIGHT = 2  # of a keyword's typical clothes, beside its wordings
+PLAIN_BETWEEN = (0.2, 0.8)  # on the way from the training outfits' mean to that of plain names
 NO_STYLE = "There is no style score: it needs item text, or images and a run with a CLIP or SigLIP encoder."
 
 
@@ -63,10 +64,19 @@ class Stylist:
         if method == "paper":
             return vectors @ self._mean_directions(modality, [[keyword] for keyword in keywords]).T
         reference_view = view if f"{view}/mean" in self.moments else "names"
-        mean = self.moments[f"{reference_view}/mean"]
-        covariance = self.moments[f"{reference_view}/covariance"]
         directions = self._keyword_directions(modality, keywords)
-        deviations = np.sqrt((directions @ covariance * directions).sum(axis=1))  # of training outfits, along each
+        scores = self._standard_scores(reference_view, vectors, directions)
+        if view != "names" or "plain/mean" not in self.moments:
+            return scores
+        # Short names are close to every short keyword, and to some more than others, so they need their own reference.
+        axis = self.moments["plain/mean"] - self.moments["names/mean"]
+        place_on_axis = (vectors - self.moments["names/mean"]) @ axis / (axis @ axis + EPSILON)
+        plainness = np.interp(place_on_axis, PLAIN_BETWEEN, (0, 1))[:, None]
+        return (1 - plainness) * scores + plainness * self._standard_scores("plain", vectors, directions)
+
+    def _standard_scores(self, reference: str, vectors: np.ndarray, directions: np.ndarray) -> np.ndarray:
+        mean, covariance = self.moments[f"{reference}/mean"], self.moments[f"{reference}/covariance"]
+        deviations = np.sqrt((directions @ covariance * directions).sum(axis=1))  # of its outfits, along each
         return (vectors - mean) @ directions.T / deviations
 
     def fits(self, views: Views, outfits: int, keywords: Sequence[str], method: str) -> np.ndarray:

@@ -22,7 +22,7 @@ COMMIT_WAIT_SECONDS = 3
 
 def current_format(kind: object) -> int:
     """Each kind of folder has a format version of its own."""
-    return 2 if kind == "dataset" else 1
+    return {"dataset": 2, "run": 2}.get(str(kind), 1)
 
 
 def _inside_folder(name: str) -> str:
@@ -188,7 +188,8 @@ class Folder:
 
     @property
     def needs_upgrade(self) -> bool:
-        return self.format_version < current_format(self.kind)
+        """Other kinds of folder are read as they are."""
+        return self.kind == "dataset" and self.format_version < current_format(self.kind)
 
     def require_unchanged(self) -> None:
         """Raise if a commit has come since the folder was opened."""

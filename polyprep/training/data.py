@@ -12,37 +12,26 @@ from polyprep.curate.negative_sets import Examples
 from polyprep.curate.sampler import Negatives, Sampler
 from polyprep.curate.settings import NegativeSettings
 from polyprep.dataset.ragged import PADDING, RaggedArray
+from polyprep.encode.attributes import choose_attributes
 from polyprep.encode.checkpoints import Checkpoint
+from polyprep.encode.colours import COLOURS
 from polyprep.encode.embedding import Embedder, names_of
 from polyprep.encode.encoders import Preprocessor, load_resnet
 from polyprep.images.normalization import transform_of
 from polyprep.model.network import InputSizes, OutfitTransformer, Whitening
 from polyprep.model.weighting import likes_weights
 from polyprep.model.words import vocabulary_of
-from polyprep.store.console import log
 from polyprep.store.errors import PolyprepError, SettingsError
-from polyprep.training.feature_tables import FeatureTables, item_features
+from polyprep.training.categories import categories_of
+from polyprep.training.feature_tables import FeatureTables, Readers, StoredItems
 from polyprep.training.fine_tune_images import FineTuneImages
-from polyprep.training.objective import Epoch
+from polyprep.training.misfits import Misfits
+from polyprep.training.objective import Epoch, ItemLabels
 from polyprep.training.settings import TrainSettings
 
 WHITENING_SAMPLE = 30_000  # items
-MAX_CATEGORIES = 512  # the network has a weight for each pair of them
-
-
-def _commonest_categories(categories: np.ndarray, train_rows: np.ndarray) -> np.ndarray:
-    """Codes below MAX_CATEGORIES. If there are more, the rarest in training share the last."""
-    count = categories.max() + 1
-    if count <= MAX_CATEGORIES:
-        return categories
-    log.warning(
-        "The dataset has %s categories, so the model treats all but the commonest %d as one. Coarser ones train "
-        "better: build it with --column category=NAME",
-        *(f"{count:,}", MAX_CATEGORIES - 1),
-    )
-    uses = np.bincount(categories[train_rows], minlength=count)
-    rank = np.argsort(np.argsort(-uses, kind="stable"))
-    return np.minimum(rank, MAX_CATEGORIES - 1)[categories]
+FEWEST_AUTO_EPOCHS, MOST_AUTO_EPOCHS = 4, 20
+AUTO_OUTFITS = 30_000  # how many a training sees, between those limits
 
 
 class LossWeights(NamedTuple):
@@ -68,32 +57,40 @@ class TrainingData:
         self.dataset = dataset = embedder.dataset
         self.settings = settings
         self.encoders = encoders
-        self.transform = transform_of(dataset)
         self.negative_settings = NegativeSettings(**dataset.negative_set(settings.negatives).settings)
-        item_codes = ItemCodes.of(dataset)
-        self.pool_codes = item_codes.pooled_by(dataset, self.negative_settings)
+        self.pool_codes = ItemCodes.of(dataset).pooled_by(dataset, self.negative_settings)
         self.positives = dataset.kept("train")
-        self.categories = _commonest_categories(item_codes.category, self.positives.rows)  # (item rows,)
         self.stored_examples = Examples.load(dataset, settings.negatives, "train")
         self.weights = self._loss_weights("train")
         self._check_trainable()
+        auto_epochs = np.clip(round(AUTO_OUTFITS / len(self.positives)), FEWEST_AUTO_EPOCHS, MOST_AUTO_EPOCHS)
+        self.epochs = settings.epochs or int(auto_epochs)
 
-        uses_words = settings.pair_rank and "text" in encoders
-        self.vocabulary = vocabulary_of(names_of(dataset, self.positives.rows)) if uses_words else []
+        train_rows = self.positives.rows
+        self.categories = categories_of(dataset, train_rows)
+        self.misfits = Misfits(self.positives, [self.categories.codes, self.categories.type_codes])
+        self.readers = Readers(
+            encoders=encoders | {"colours": COLOURS} if settings.colours and "image" in encoders else encoders,
+            transform=transform_of(dataset),
+            vocabulary=vocabulary_of(names_of(dataset, train_rows))
+            if settings.pair_rank and "text" in encoders
+            else [],
+            attributes=choose_attributes(dataset, self.pool_codes.product[train_rows], settings.attributes),
+        )
         seen_splits = [dataset.kept(split) for split in ("train", "valid") if split in dataset.splits]
-        seen_rows = RaggedArray.join(*seen_splits).rows
-        self.features = item_features(embedder, encoders, self.transform, self.vocabulary, seen_rows)
+        seen_items = StoredItems.of_items(dataset, RaggedArray.join(*seen_splits).rows)
+        self.features = self.readers.features(embedder, seen_items)
         self._check_features()
 
         self.input_sizes = InputSizes(
-            dimensions={modality: self.features[modality].vectors.shape[1] for modality in encoders},
-            vocabulary=len(self.vocabulary),
-            categories=self.categories.max() + 1,
+            dimensions={name: table.vectors.shape[1] for name, table in self.features.items() if name != "words"},
+            vocabulary=len(self.readers.vocabulary),
+            categories=len(self.categories.names),
         )
         self.fine_tune_images = None
         if settings.fine_tune:
-            preprocessor = Preprocessor(encoders["image"], self.transform)
-            self.fine_tune_images = FineTuneImages(dataset, self.features["image"].numbers, preprocessor)
+            preprocessor = Preprocessor(encoders["image"], self.readers.transform)
+            self.fine_tune_images = FineTuneImages(dataset, seen_items.photos, preprocessor)
 
     def _check_trainable(self) -> None:
         if not len(self.stored_examples.labels):
@@ -106,6 +103,10 @@ class TrainingData:
             raise SettingsError("fine_tune needs a dataset with images, and ResNet-18 as the image encoder")
 
     def _check_features(self) -> None:
+        if not self.features:
+            raise PolyprepError(
+                f"{self.dataset.path}: the settings leave neither images, names nor attributes to learn from"
+            )
         for modality in self.encoders:
             if not self.features[modality].numbers[self.positives.rows].any():
                 raise PolyprepError(
@@ -142,6 +143,10 @@ class TrainingData:
         labels = np.append(stored.labels, np.zeros(len(extra_negatives), stored.labels.dtype))
         return Validation(outfits, labels, stored_weights)
 
+    def item_labels(self) -> ItemLabels:
+        codes = (self.categories.codes, self.pool_codes.category, self.pool_codes.product)
+        return ItemLabels(*(torch.from_numpy(np.append(of, 0)) for of in codes))
+
     def new_network(self) -> OutfitTransformer:
         """An untrained network, with its whitening and word statistics fitted to the training items."""
         backbone = load_resnet(self.encoders["image"]) if self.settings.fine_tune else None
@@ -171,13 +176,25 @@ class TrainingData:
         outfits, places = positive_rows.shape
         negative_places = negative_rows.shape[1]
 
-        rows = np.full((outfits + 1, 1 + per_outfit, places), PADDING)
+        drawn = slice(1, 1 + per_outfit)
+        rows = np.full((outfits + 1, 1 + per_outfit + self.settings.composition, places), PADDING)
         rows[:outfits, 0] = positive_rows
-        rows[paired, 1:, :negative_places] = negative_rows.reshape(len(paired), per_outfit, negative_places)
+        rows[paired, drawn, :negative_places] = negative_rows.reshape(len(paired), per_outfit, negative_places)
         weights = np.zeros(rows.shape[:2], np.float32)
         weights[paired, 0] = self.weights.positive[paired]
-        weights[paired, 1:] = self.weights.negative[paired, None]
-        return Epoch(torch.from_numpy(rows), torch.from_numpy(weights))
+        weights[paired, drawn] = self.weights.negative[paired, None]
+        outfit_weights = np.append(self.weights.positive, 0).astype(np.float32)
+
+        composition_weights = np.zeros_like(weights)
+        if self.settings.composition:
+            rows[:outfits, -1] = self.misfits.draw(rng)
+            # A negative is as much an outfit as its source, which keeps this verdict from learning the real ones.
+            composition_weights[:, 0] = 1
+            composition_weights[paired, drawn] = self.negative_settings.same != "any"
+            composition_weights /= composition_weights.sum(axis=1, keepdims=True)
+            composition_weights[:, -1] = 1
+            composition_weights *= outfit_weights[:, None]
+        return Epoch(*map(torch.from_numpy, (rows, weights, composition_weights, outfit_weights)))
 
     def current_tables(self, network: OutfitTransformer, tables: FeatureTables, rows: np.ndarray) -> FeatureTables:
         """`tables`, with the features of these item rows brought up to date if the backbone is being fine-tuned."""
@@ -185,4 +202,4 @@ class TrainingData:
             return tables
         numbers = self.features["image"].numbers[rows]
         refreshed = self.fine_tune_images.refreshed(network.backbone, tables.values["image"], numbers, tables.device)
-        return tables.with_values("image", refreshed)
+        return tables.with_values("image", torch.from_numpy(refreshed))

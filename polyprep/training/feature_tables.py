@@ -2,20 +2,23 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from polyprep.dataset.ragged import PADDING, RaggedArray
+from polyprep.dataset.reading import Dataset
+from polyprep.encode.attributes import Attributes, attribute_features
 from polyprep.encode.checkpoints import Checkpoint
-from polyprep.encode.embedding import Embedder, Features, names_of, number_keys
+from polyprep.encode.embedding import Embedder, Features, names_of, number_keys, photos_of
 from polyprep.images.normalization import Transform
-from polyprep.model.network import Inputs, OutfitTransformer
+from polyprep.model.network import PARTS, Inputs, OutfitTransformer, Output
 from polyprep.model.words import word_ids
 
 OUTFITS_PER_PASS = {"cpu": 256, "cuda": 4096}
+PASSES_AT_ONCE = 64  # their rows are padded together
 
 
 def word_features(names: Sequence[str], vocabulary: Sequence[str]) -> Features:
@@ -24,23 +27,48 @@ def word_features(names: Sequence[str], vocabulary: Sequence[str]) -> Features:
     return Features(word_ids(["", *distinct_names], vocabulary), numbers)
 
 
-def item_features(
-    embedder: Embedder,
-    encoders: dict[str, Checkpoint],
-    transform: Transform | None,
-    vocabulary: list[str],
-    rows: np.ndarray,
-) -> dict[str, Features]:
-    """The features of these item rows, for each modality and for the words. Other rows have none."""
-    names = names_of(embedder.dataset, rows)
-    features = {}
-    if "image" in encoders:
-        features["image"] = embedder.images(encoders["image"], transform, rows)
-    if "text" in encoders:
-        features["text"] = embedder.texts(encoders["text"], names)
-    if vocabulary:
-        features["words"] = word_features(names, vocabulary)
-    return features
+class StoredItems(NamedTuple):
+    """Some items or products of a dataset. Those whose features are not wanted have -1, or an empty name."""
+
+    photos: np.ndarray  # rows of the photo tables
+    names: list[str]
+    product_rows: np.ndarray
+
+    @classmethod
+    def of_items(cls, dataset: Dataset, rows: np.ndarray) -> "StoredItems":
+        """An entry for every item row, which is empty outside `rows`."""
+        every_product = np.asarray(dataset.table("items", ["product_row"])[0])
+        product_rows = np.full(len(every_product), -1)
+        product_rows[rows] = every_product[rows]
+        return cls(photos_of(dataset, rows), names_of(dataset, rows), product_rows)
+
+    @classmethod
+    def of_products(cls, dataset: Dataset, product_rows: np.ndarray) -> "StoredItems":
+        names = dataset.texts(dataset.table("products", ["name"])[0].take(product_rows))
+        return cls(dataset.photo_numbers("products")[product_rows], list(map(str.strip, names)), product_rows)
+
+
+class Readers(NamedTuple):
+    """All that turns an item into a network's inputs."""
+
+    encoders: dict[str, Checkpoint]
+    transform: Transform | None
+    vocabulary: list[str]
+    attributes: Attributes
+
+    def features(self, embedder: Embedder, items: StoredItems) -> dict[str, Features]:
+        """For each modality and for the words. They come from the cache, where it has them."""
+        features = {}
+        for modality, checkpoint in self.encoders.items():
+            if modality == "text":
+                features[modality] = embedder.texts(checkpoint, items.names)
+            else:
+                features[modality] = embedder.images(checkpoint, self.transform, items.photos)
+        if self.attributes:
+            features["attributes"] = attribute_features(embedder.dataset, self.attributes, items.product_rows)
+        if self.vocabulary:
+            features["words"] = word_features(items.names, self.vocabulary)
+        return features
 
 
 @dataclass(frozen=True)
@@ -50,6 +78,7 @@ class FeatureTables:
     values: dict[str, Tensor]  # (distinct features + 1, size)
     numbers_by_row: dict[str, Tensor]  # (item rows + 1,); the last, which PADDING picks, is 0
     device: torch.device
+    masks_unreadable: bool = True  # whether an item without any feature is left out of its outfit
 
     @classmethod
     def of(cls, features: dict[str, Features], device: torch.device) -> Self:
@@ -64,8 +93,8 @@ class FeatureTables:
         """Where the tables are, and so where rows that index them must be."""
         return next(iter(self.values.values())).device
 
-    def with_values(self, name: str, values: np.ndarray) -> Self:
-        return replace(self, values=self.values | {name: torch.from_numpy(values).to(self.home)})
+    def with_values(self, name: str, values: Tensor) -> Self:
+        return replace(self, values=self.values | {name: values.to(self.home)})
 
     def numbers(self, rows: Tensor) -> dict[str, Tensor]:
         """Each item row's number in each table, in the shape of `rows`."""
@@ -73,23 +102,32 @@ class FeatureTables:
 
     def gather(self, rows: Tensor, numbers: dict[str, Tensor] | None = None) -> Inputs:
         """The network's inputs for padded item `rows` (outfits, places). `numbers` may hide some of their features."""
-        inputs = {"mask": rows != PADDING}
-        for name, wanted in (numbers or self.numbers(rows)).items():
+        numbers = numbers or self.numbers(rows)
+        is_readable = torch.stack(list(numbers.values())).any(0)
+        inputs = {"mask": is_readable if self.masks_unreadable else rows != PADDING}
+        for name, wanted in numbers.items():
             inputs[name] = self.values[name].index_select(0, wanted.flatten()).unflatten(0, wanted.shape)
         return {name: tensor.to(self.device) for name, tensor in inputs.items()}
 
 
 @torch.inference_mode()
-def predict(network: OutfitTransformer, tables: FeatureTables, outfits: RaggedArray) -> np.ndarray:
-    """The logit of each outfit, computed in float32 on any device."""
+def judge(network: OutfitTransformer, tables: FeatureTables, outfits: RaggedArray) -> Output:
+    """The network's output for each outfit, computed in float32 on any device, and returned on the CPU."""
     network.eval()
     by_size = np.argsort(outfits.sizes, kind="stable")  # so that a pass holds little padding
-    sizes = outfits.sizes[by_size]
-    rows = torch.from_numpy(outfits.padded()[by_size]).to(tables.home)
+    outputs = [Output(torch.zeros(0), torch.zeros(0, len(PARTS)), torch.zeros(0))]
     per_pass = OUTFITS_PER_PASS[tables.device.type]
-    logits = [torch.zeros(0, device=tables.device)]
-    for start in range(0, len(outfits), per_pass):
-        one_pass = slice(start, start + per_pass)
-        places = sizes[one_pass].max()
-        logits.append(network(tables.gather(rows[one_pass, :places])).logits)
-    return torch.cat(logits).double().cpu().numpy()[np.argsort(by_size)]
+    for start in range(0, len(outfits), per_pass * PASSES_AT_ONCE):
+        some = outfits.take(by_size[start : start + per_pass * PASSES_AT_ONCE])
+        rows = torch.from_numpy(some.padded()).to(tables.home)
+        for first in range(0, len(some), per_pass):
+            one_pass = slice(first, first + per_pass)
+            output = network(tables.gather(rows[one_pass, : max(1, some.sizes[one_pass].max())]))
+            outputs.append(Output(*(tensor.cpu() for tensor in output)))
+    original_order = torch.from_numpy(np.argsort(by_size))
+    return Output(*(torch.cat(tensors)[original_order] for tensors in zip(*outputs, strict=True)))
+
+
+def predict(network: OutfitTransformer, tables: FeatureTables, outfits: RaggedArray) -> np.ndarray:
+    """The logit of each outfit."""
+    return judge(network, tables, outfits).logits.double().numpy()

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from polyprep.dataset.reading import Dataset
+from polyprep.encode.embedding import number_photos
 from polyprep.encode.encoders import ImageEncoder, Preprocessor
 from polyprep.images.decoder import decode
 from polyprep.store.console import progress
@@ -20,10 +21,11 @@ IMAGES_PER_PASS = 512
 class FineTuneImages:
     """The images that `Features.numbers` counts, from 1."""
 
-    def __init__(self, dataset: Dataset, item_numbers: np.ndarray, preprocessor: Preprocessor) -> None:
+    def __init__(self, dataset: Dataset, photos: np.ndarray, preprocessor: Preprocessor) -> None:
+        """`photos` has each item's row in the photo tables, or -1."""
         self.preprocessor = preprocessor
-        numbers, rows = np.unique(item_numbers, return_index=True)
-        self.photos = dataset.stored_photos(dataset.photo_numbers()[rows[numbers > 0]])
+        distinct_photos, self.item_numbers = number_photos(photos)
+        self.photos = dataset.stored_photos(distinct_photos)
 
     def _decode(self, numbers: Sequence[int]) -> list[np.ndarray]:
         return [self.preprocessor.pixels(decode(self.photos[number - 1].read()).image) for number in numbers]
@@ -32,15 +34,9 @@ class FineTuneImages:
         tasks = in_tasks(numbers, IMAGES_PER_TASK)
         return [pixels for some in parallel_map(self._decode, tasks, Workers(), None) for pixels in some]
 
-    def features(self, backbone: nn.Module, numbers: Tensor, device: torch.device) -> Tensor:
-        """Features with gradients, from `numbers` (outfits, places) to (outfits, places, size).
-
-        Each distinct image goes through once.
-        """
-        distinct, places = numbers.unique(return_inverse=True)
-        pixels = np.stack(self.load(distinct.clamp(min=1).tolist()))  # number 0 borrows an image, and is zeroed
-        vectors = backbone(self.preprocessor.normalize(torch.from_numpy(pixels).to(device)))
-        return nn.functional.embedding(places.to(device), vectors * (distinct > 0).to(device)[:, None]).float()
+    def features(self, backbone: nn.Module, pixels: np.ndarray, device: torch.device) -> Tensor:
+        """From (images, side, side, 3) to (images, size). Batches are too alike for new batch-norm statistics."""
+        return backbone.eval()(self.preprocessor.normalize(torch.from_numpy(pixels).to(device))).float()
 
     def refreshed(self, backbone: nn.Module, stale: Tensor, numbers: np.ndarray, device: torch.device) -> np.ndarray:
         """A feature table with these images' rows computed by the backbone as it now is."""
@@ -49,5 +45,5 @@ class FineTuneImages:
         starts = range(0, len(numbers), IMAGES_PER_PASS)
         for start in progress(starts, "Encoding images", len(starts)):
             some = numbers[start : start + IMAGES_PER_PASS]
-            table[some] = encoder.encode_pixels(self.load(some.tolist()))
+            table[some] = encoder.encode_prepared(self.load(some.tolist()))
         return table

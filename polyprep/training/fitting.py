@@ -9,14 +9,15 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from polyprep.evaluation.calibration import fit_blend
 from polyprep.evaluation.metrics import measure
 from polyprep.model.loss import focal_loss
-from polyprep.model.network import OutfitTransformer
+from polyprep.model.network import FIRST_BLEND, OutfitTransformer, Output
 from polyprep.store.console import log, progress
 from polyprep.store.disk import file_size
-from polyprep.training.data import TrainingData
-from polyprep.training.feature_tables import FeatureTables, predict
-from polyprep.training.objective import Epoch, Objective
+from polyprep.training.data import TrainingData, Validation
+from polyprep.training.feature_tables import FeatureTables, judge
+from polyprep.training.objective import Epoch, ItemLabels, Objective
 from polyprep.training.processes import Processes
 from polyprep.training.stepping import Stepper, learning_rate_scale
 from polyprep.training.train_state import EpochRow, TrainState, snapshot
@@ -53,10 +54,10 @@ class Fitter:
             self.network.backbone.to(memory_format=torch.channels_last)
         self.tables = FeatureTables.of(data.features, processes.device)
 
-        categories = torch.from_numpy(np.append(data.categories, 0))  # the last is for padding
-        objective = Objective(self.network, self.tables, categories, data.fine_tune_images, settings)
+        labels = ItemLabels(*(codes.to(self.tables.home) for codes in data.item_labels()))
+        objective = Objective(self.network, labels, settings)
         epoch_buffers = Epoch(*(tensor.to(self.tables.home) for tensor in data.epoch(np.random.default_rng(0))))
-        self.stepper = Stepper(objective, epoch_buffers, processes)
+        self.stepper = Stepper(objective, self.tables, epoch_buffers, processes, data.fine_tune_images)
 
         outfits = len(data.positives)
         auto_batch_size = np.clip(outfits // MIN_AUTO_STEPS, SMALLEST_AUTO_BATCH, LARGEST_AUTO_BATCH)
@@ -82,30 +83,38 @@ class Fitter:
         batches = enumerate(self._batches(rng), (number - 1) * steps)
         label = f"Epoch {number}" if self.processes.is_first else None
         for step, batch in progress(batches, label, steps):
-            stepper(batch, learning_rate_scale(self.settings.schedule, step, steps * self.settings.epochs))
+            stepper(batch, learning_rate_scale(self.settings.schedule, step, steps * self.data.epochs))
 
         loss, true_positives, called, positives = self.processes.all_reduce(stepper.totals).tolist()
         examples = max(1, int((stepper.epoch.weights > 0).sum()))
         f1 = 2 * true_positives / max(1, called + positives)
         return {"epoch": number, "train_loss": loss / examples, "train_f1": f1}
 
-    def validation_logits(self) -> np.ndarray:
-        if not (validation := self.data.validation):
-            return np.zeros(0)
+    def _judge(self, validation: Validation) -> Output:
         tables = self.data.current_tables(self.network, self.tables, validation.outfits.rows)
-        return predict(self.network, tables, validation.outfits)
+        return judge(self.network, tables, validation.outfits)
+
+    def validation_logits(self) -> np.ndarray:
+        validation = self.data.validation
+        return self._judge(validation).logits.double().numpy() if validation else np.zeros(0)
 
     def validate(self) -> EpochRow:
+        """Fit the blend, and measure. The loss and F1 are those of the logits that the focal loss trains."""
         if not (validation := self.data.validation):
             return dict.fromkeys(["valid_loss", "valid_f1", "valid_auc"])
-        logits = self.validation_logits()
+        network, output = self.network, self._judge(validation)
+        if network.has_blend and output.parts.isfinite().all():
+            blend = fit_blend(validation.labels, output.parts.double().numpy(), np.array(FIRST_BLEND))
+            network.blend.copy_(torch.from_numpy(blend))
+        device = network.blend.device
+        logits = network.blended(output.parts.to(device), output.composition.to(device)).double().cpu().numpy()
+
         stored = len(validation.stored_weights)
-        stored_logits, stored_labels = logits[:stored], validation.labels[:stored]
-        alpha, gamma = self.settings.alpha, self.settings.gamma
-        losses = focal_loss(torch.tensor(stored_logits), torch.tensor(stored_labels), alpha, gamma).numpy()
+        trained_logits, stored_labels = output.trained_logits[:stored].double(), validation.labels[:stored]
+        losses = focal_loss(trained_logits, torch.tensor(stored_labels), self.settings.alpha, self.settings.gamma)
         return {
-            "valid_loss": float((losses * validation.stored_weights).mean()),
-            "valid_f1": measure(stored_labels, stored_logits, threshold=0)["f1"],
+            "valid_loss": float((losses.numpy() * validation.stored_weights).mean()),
+            "valid_f1": measure(stored_labels, trained_logits.numpy(), threshold=0)["f1"],
             "valid_auc": measure(validation.labels, logits)["auc"],
         }
 
@@ -125,7 +134,7 @@ class Fitter:
             log.info("Resuming after epoch %d", len(state.history))
 
         diverged = False
-        for number in range(len(state.history) + 1, self.settings.epochs + 1):
+        for number in range(len(state.history) + 1, self.data.epochs + 1):
             if number - state.best_epoch > (self.settings.patience or math.inf):
                 break
             row = self.train_epoch(number)

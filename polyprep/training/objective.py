@@ -3,97 +3,106 @@
 from typing import NamedTuple
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from polyprep.dataset.ragged import PADDING
-from polyprep.model.loss import focal_loss
-from polyprep.model.network import OutfitTransformer
+from polyprep.encode.settings import medium_of
+from polyprep.model.layers import Packing
+from polyprep.model.loss import RealItems, focal_loss
+from polyprep.model.network import Inputs, OutfitTransformer
 from polyprep.training.feature_tables import FeatureTables
-from polyprep.training.fine_tune_images import FineTuneImages
 from polyprep.training.settings import TrainSettings
 
 
 class Epoch(NamedTuple):
-    """For each training outfit, its versions: itself and then its negatives.
+    """For each training outfit, its versions: itself, then its negatives and, for composition, a misfit.
 
-    The last outfit is all padding, and fills up batches.
+    The last outfit is all padding, and fills up batches. Every weight holds the outfit's likes.
     """
 
     rows: Tensor  # (outfits, versions, places)
-    weights: Tensor  # (outfits, versions); 0 for an outfit that has no negative
+    weights: Tensor  # (outfits, versions); 0 for a misfit, and for an outfit that has no negative
+    composition_weights: Tensor  # (outfits, versions)
+    outfit_weights: Tensor  # (outfits,), for the losses of its items
 
 
-class Objective(nn.Module):
-    """The network with its losses, as one module, so that DistributedDataParallel sees every parameter used."""
+class ItemLabels(NamedTuple):
+    """Codes for each item row, and then one for padding."""
 
-    def __init__(
-        self,
-        network: OutfitTransformer,
-        tables: FeatureTables,
-        categories: Tensor,
-        fine_tune_images: FineTuneImages | None,
-        settings: TrainSettings,
-    ) -> None:
-        super().__init__()
+    categories: Tensor
+    pools: Tensor
+    products: Tensor
+
+
+class Objective:
+    """The network's losses, each summed over the outfits that `batch` numbers."""
+
+    def __init__(self, network: OutfitTransformer, labels: ItemLabels, settings: TrainSettings) -> None:
         self.network = network
-        self.tables = tables
-        self.categories = categories.to(tables.home)  # of each item row, and of padding
-        self.fine_tune_images = fine_tune_images
+        self.labels = labels
         self.settings = settings
-        self.dimension_folds = torch.arange(settings.pair_rank, device=tables.device) % 2
 
     def _hide_modalities(self, numbers: dict[str, Tensor]) -> dict[str, Tensor]:
-        """Hide the image or the text of some items, and of some whole outfits, as users will.
+        """Hide the image, the text or the attributes of some items, and of some whole outfits, as users will.
 
         `numbers` are (outfits, versions, places). All versions lose the same, so absence tells nothing of the label.
         """
-        rate = self.settings.modality_dropout
-        if not rate or "image" not in numbers or "text" not in numbers:
+        rate, first = self.settings.modality_dropout, next(iter(numbers.values()))
+        if not rate:
             return numbers
-        outfits, _, places = numbers["image"].shape
-        outfit_chance = torch.rand(outfits, 1, 1, device=self.tables.home)
-        item_chance = torch.rand(outfits, 1, places, device=self.tables.home)
+        outfits, _, places = first.shape
+        outfit_chance = torch.rand(outfits, 1, 1, device=first.device)
+        item_chance = torch.rand(outfits, 1, places, device=first.device)
         chance = torch.where(outfit_chance < 2 * rate, outfit_chance, item_chance)
-        has_both = (numbers["image"] > 0) & (numbers["text"] > 0)
-        hides_image = has_both & (chance < rate)
-        hides_text = has_both & (chance >= rate) & (chance < 2 * rate)
-        # The words go with the text.
-        return {name: of.masked_fill(hides_image if name == "image" else hides_text, 0) for name, of in numbers.items()}
+        has_image, has_text = (numbers.get(name, torch.zeros_like(first)) > 0 for name in ("image", "text"))
+        hides_text = has_image & has_text & (chance >= rate) & (chance < 2 * rate)
+        hidden = {
+            "image": has_image & has_text & (chance < rate),
+            "text": hides_text,
+            "words": hides_text,
+            "attributes": (has_image | has_text) & (chance < 3 * rate),  # a user's own item has none
+        }
+        return {name: of.masked_fill(hidden[medium_of(name)], 0) for name, of in numbers.items()}
 
-    def forward(self, epoch: Epoch, batch: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """For the outfits that `batch` numbers: the summed focal loss, the summed contrastive loss, and three counts.
+    def _inputs(self, tables: FeatureTables, rows: Tensor) -> tuple[Tensor, Inputs]:
+        """From (outfits, versions, places) to those rows and their inputs, as (outfits * versions, places)."""
+        if tables.device.type == "cpu":  # a GPU would have to wait for this length
+            longest = int((rows != PADDING).sum(-1).max())
+            rows = rows[..., : max(2, longest)]
+        visible = self._hide_modalities(tables.numbers(rows))
+        numbers = {name: by_version.flatten(0, 1) for name, by_version in visible.items()}
+        return rows.flatten(0, 1), tables.gather(rows.flatten(0, 1), numbers)
+
+    def _held_out(self, batch: Tensor, device: torch.device) -> Tensor:
+        dimension_folds = torch.arange(self.settings.pair_rank, device=device) % 2
+        return (batch.to(device)[:, None, None] % 2 == dimension_folds).float()
+
+    def outfit_losses(self, tables: FeatureTables, epoch: Epoch, batch: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """The focal losses of compatibility and of composition, and three counts.
 
         The counts give F1: true positives, examples called compatible, and positives.
         """
-        network, device = self.network, self.tables.device
-        rows = epoch.rows[batch]
-        weights = epoch.weights[batch].to(device)
-        if device.type == "cpu":  # a GPU would have to wait for this length
-            longest = int((rows != PADDING).sum(-1).max())
-            rows = rows[..., : max(2, longest)]
-        versions = rows.shape[1]
+        device, alpha, gamma = tables.device, self.settings.alpha, self.settings.gamma
+        weights, versions = epoch.weights[batch].to(device), epoch.rows.shape[1]
+        _, inputs = self._inputs(tables, epoch.rows[batch])
+        output = self.network(inputs, self._held_out(batch, device).repeat_interleave(versions, dim=0))
 
-        # The network sees (outfits * versions, places).
-        visible = self._hide_modalities(self.tables.numbers(rows))
-        numbers = {name: by_version.flatten(0, 1) for name, by_version in visible.items()}
-        inputs = self.tables.gather(rows.flatten(0, 1), numbers)
-        if self.fine_tune_images and network.backbone:
-            # Batches are too small and too alike for new batch-norm statistics.
-            inputs["image"] = self.fine_tune_images.features(network.backbone.eval(), numbers["image"], device)
-        outfit_folds = batch.to(device)[:, None, None] % 2
-        held_out = (outfit_folds == self.dimension_folds).float()
-        output = network(inputs, held_out.repeat_interleave(versions, dim=0))
-
-        logits = output.logits.view_as(weights)
-        labels = (torch.arange(versions, device=device) == 0).float().expand_as(weights)
-        focal = (focal_loss(logits, labels, self.settings.alpha, self.settings.gamma) * weights).sum()
-        contrastive = torch.zeros_like(focal)
-        if network.pairs:
-            real_styles = [vectors[::versions] for vectors in output.styles]
-            real_mask = inputs["mask"][::versions]
-            real_categories = self.categories[rows[:, 0]].to(device)
-            contrastive = network.pairs.contrastive_loss(real_styles, real_categories, real_mask, held_out)
+        version = torch.arange(versions, device=device).expand_as(weights)
+        logits = output.trained_logits.view_as(weights)
+        compatibility = (focal_loss(logits, (version == 0).float(), alpha, gamma) * weights).sum()
+        composition = torch.zeros_like(compatibility)
+        if self.network.composition:
+            losses = focal_loss(output.composition.view_as(weights), (version < versions - 1).float(), 0.5, gamma)
+            composition = (losses * epoch.composition_weights[batch].to(device)).sum()
 
         counts = weights > 0
         is_called = (logits.detach() >= 0) & counts
-        return focal, contrastive, torch.stack([is_called[:, 0].sum(), is_called.sum(), counts[:, 0].sum()])
+        return compatibility, composition, torch.stack([is_called[:, 0].sum(), is_called.sum(), counts[:, 0].sum()])
+
+    def item_loss(self, tables: FeatureTables, epoch: Epoch, batch: Tensor) -> Tensor:
+        """The losses of the real outfits' items. Each is picked out of these outfits' others."""
+        device = tables.device
+        rows, inputs = self._inputs(tables, epoch.rows[batch, :1])
+        categories, pools, products = (codes[rows].to(device) for codes in self.labels)
+        items = RealItems(Packing(inputs["mask"]), categories, pools, products, epoch.outfit_weights[batch].to(device))
+        return self.network.item_loss(inputs, items, self._held_out(batch, device))

@@ -10,9 +10,10 @@ from safetensors.numpy import save
 from polyprep.dataset.ragged import RaggedArray
 from polyprep.dataset.reading import Dataset
 from polyprep.encode.checkpoints import Checkpoint
-from polyprep.encode.embedding import Embedder, Features, names_of
+from polyprep.encode.embedding import Embedder, Features, names_of, photos_of
 from polyprep.encode.encoders import unit_length
 from polyprep.images.normalization import Transform
+from polyprep.training.plain_names import PLAIN_NAMES, plain_outfits
 
 REFERENCE_OUTFITS = 2000
 Views = dict[str, np.ndarray]  # each (outfits, size), with zeros for an outfit that a view does not cover
@@ -52,16 +53,22 @@ def dataset_views(
         has_own_text = of_own_texts.any(axis=1, keepdims=True)
         views = {"names": of_names, "texts": (of_names + of_own_texts) * has_own_text}
     if "image" in encoders and encoders["image"].joins_image_and_text:
-        views["images"] = pooled(embedder.images(encoders["image"], transform, outfits.rows), outfits)
+        views["images"] = pooled(
+            embedder.images(encoders["image"], transform, photos_of(embedder.dataset, outfits.rows)), outfits
+        )
     return {name: unit_length(vectors) for name, vectors in views.items() if vectors.any()}
 
 
 def reference_moments(embedder: Embedder, encoders: dict[str, Checkpoint], transform: Transform | None) -> bytes:
-    """The mean and covariance of each view over training outfits: all that calibrating any keyword needs."""
+    """The mean and covariance of each view over training outfits, and of plain names: all that a keyword needs."""
     outfits, texts = embedder.dataset.kept("train"), outfit_texts(embedder.dataset, "train")
     sample = np.random.default_rng(0).permutation(len(outfits))[:REFERENCE_OUTFITS]
+    views = dataset_views(embedder, encoders, transform, outfits.take(sample), texts[sample])
     moments = {}
-    for name, vectors in dataset_views(embedder, encoders, transform, outfits.take(sample), texts[sample]).items():
+    if "names" in views:
+        features = embedder.texts(encoders["text"], PLAIN_NAMES)
+        views["plain"] = unit_length(pooled(features, plain_outfits(REFERENCE_OUTFITS)))
+    for name, vectors in views.items():
         covered, size = vectors[vectors.any(axis=1)].astype(np.float64), vectors.shape[1]
         # One imagined outfit of any direction keeps the variances of a tiny dataset above 0.
         centred = covered - covered.mean(axis=0)

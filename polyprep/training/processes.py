@@ -36,6 +36,15 @@ class Processes(NamedTuple):
             dist.all_reduce(values)
         return values
 
+    def sum_gradients(self, parameters: list[torch.nn.Parameter]) -> None:
+        """In one message. A process may have had no share in some losses, which DistributedDataParallel forbids."""
+        if self.size == 1:
+            return
+        gradients = [torch.zeros_like(weight) if weight.grad is None else weight.grad for weight in parameters]
+        totals = self.all_reduce(torch.cat([gradient.flatten() for gradient in gradients]))
+        for weight, total in zip(parameters, totals.split([weight.numel() for weight in parameters]), strict=True):
+            weight.grad = torch.empty_like(weight).copy_(total.view(weight.shape))
+
 
 @contextmanager
 def joined_processes(device_name: str) -> Iterator[Processes]:

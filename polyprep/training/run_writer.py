@@ -65,9 +65,12 @@ def write_run(stage: Stage, embedder: Embedder, data: TrainingData, fitted: Fitt
         dataset_fingerprint=dataset.fingerprint,
         negatives_fingerprint=dataset.negative_set(data.settings.negatives).fingerprint,
         encoders={modality: _record_encoder(stage, checkpoint) for modality, checkpoint in data.encoders.items()},
-        transform=data.transform,
+        transform=data.readers.transform,
+        attributes=data.readers.attributes,
+        categories=list(zip(data.categories.names, data.categories.types, strict=True)),
+        masks_unreadable=True,
         shape=data.input_sizes,
-        largest_outfit=data.positives.sizes.max(),
+        largest_outfit=dataset.kept().sizes.max(),
         best_epoch=fitted.best_epoch,
         calibration=calibration,
         threshold=threshold,
@@ -76,8 +79,8 @@ def write_run(stage: Stage, embedder: Embedder, data: TrainingData, fitted: Fitt
     history_columns = {name: [row[name] for row in history] for name in history[0]} if history else {}
     stage.write(runs.RECORD, record.model_dump_json(indent=2).encode())
     stage.write(runs.WEIGHTS, save(snapshot(fitted.network)))
-    stage.write(runs.VOCABULARY, "\n".join(data.vocabulary).encode())
-    stage.write(runs.STYLE, reference_moments(embedder, data.encoders, data.transform))
+    stage.write(runs.VOCABULARY, "\n".join(data.readers.vocabulary).encode())
+    stage.write(runs.STYLE, reference_moments(embedder, data.encoders, data.readers.transform))
     stage.write(runs.HISTORY, csv_bytes(history_columns))
     return TrainSummary(
         epochs=len(history),

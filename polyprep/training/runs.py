@@ -1,21 +1,25 @@
 """A run folder: the record of a training, and the model that it gave."""
 
 import os
+from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
-from pydantic import BaseModel
+from pydantic import BaseModel, field_validator
 from safetensors.torch import load
 from torch import nn
 
 from polyprep.dataset.reading import Dataset
+from polyprep.encode.attributes import Attributes
 from polyprep.encode.checkpoints import Checkpoint, locate
+from polyprep.encode.colours import COLOURS
 from polyprep.encode.devices import choose_device
 from polyprep.encode.embedding import Embedder, Features
 from polyprep.encode.encoders import Preprocessor, load_resnet
+from polyprep.encode.settings import medium_of
 from polyprep.evaluation.calibration import Calibration, probabilities
 from polyprep.evaluation.split_evaluation import Predictor
 from polyprep.images.normalization import Transform
@@ -23,10 +27,12 @@ from polyprep.model.network import InputSizes, OutfitTransformer
 from polyprep.store.errors import PolyprepError
 from polyprep.store.folder import Folder, kind_of
 from polyprep.store.settings import PathLike, Workers
-from polyprep.training.feature_tables import FeatureTables, item_features, predict
+from polyprep.training.feature_tables import FeatureTables, Readers, StoredItems, predict
 from polyprep.training.fine_tune_images import FineTuneImages
 from polyprep.training.settings import TrainSettings
 
+# A run that does not state these has a network without them.
+LATER_PARTS_OFF = {"style_networks": 0, "composition": False, "colours": False, "attributes": ["none"]}
 RECORD = "run.json"
 WEIGHTS = "weights.safetensors"
 VOCABULARY = "vocabulary.txt"
@@ -59,6 +65,14 @@ class RunRecord(BaseModel):
     calibration: Calibration
     threshold: float
     history: list[dict[str, Any]]
+    attributes: Attributes = {}
+    categories: list[tuple[str, str]] = []  # the name and the type of each that the network tells apart
+    masks_unreadable: bool = False  # whether it was trained and measured without the items that it cannot read
+
+    @field_validator("settings", mode="before")
+    @classmethod
+    def _without_later_parts(cls, settings: Any) -> Any:
+        return LATER_PARTS_OFF | settings if isinstance(settings, dict) else settings
 
 
 class Run:
@@ -70,12 +84,15 @@ class Run:
 
     @cached_property
     def encoders(self) -> dict[str, Checkpoint]:
-        return {
+        pretrained = {
             modality: locate(
-                str(self.folder.path / encoder.name) if encoder.bundled else encoder.name, modality, encoder.revision
+                str(self.folder.path / encoder.name) if encoder.bundled else encoder.name,
+                medium_of(modality),
+                encoder.revision,
             )
             for modality, encoder in self.record.encoders.items()
         }
+        return pretrained | {"colours": COLOURS} if "colours" in self.record.shape.dimensions else pretrained
 
     @cached_property
     def vocabulary(self) -> list[str]:
@@ -109,29 +126,37 @@ class Run:
     def embedder(self, dataset: Dataset) -> Embedder:
         return Embedder(dataset, str(self.device), Workers())
 
-    def feature_tables(self, features: dict[str, Features]) -> FeatureTables:
-        """A modality that no item has still needs its row of zeros, of the size that the network expects."""
+    def _fine_tuned_features(self, backbone: nn.Module, dataset: Dataset, photos: np.ndarray) -> Features:
+        images = FineTuneImages(dataset, photos, Preprocessor(self.encoders["image"], self.record.transform))
+        empty = torch.zeros(len(images.photos) + 1, self.record.shape.dimensions["image"])
+        return Features(images.refreshed(backbone, empty, images.item_numbers, self.device), images.item_numbers)
+
+    def stored_features(self, dataset: Dataset, items: StoredItems) -> dict[str, Features]:
+        """A dataset's items or products, seen through the run's own encoders and transform."""
+        backbone = self.network.backbone
+        frozen = {name: encoder for name, encoder in self.encoders.items() if not (backbone and name == "image")}
+        readers = Readers(frozen, self.record.transform, self.vocabulary, self.record.attributes)
+        features = readers.features(self.embedder(dataset), items)
+        if backbone:
+            features["image"] = self._fine_tuned_features(backbone, dataset, items.photos)
+        # A modality that no item has still needs its row of zeros, of the size that the network expects.
         for modality, size in self.record.shape.dimensions.items():
             if not features[modality].numbers.any():
                 features[modality] = Features(np.zeros((1, size), np.float32), features[modality].numbers)
-        return FeatureTables.of(features, self.device)
+        return features
 
-    def _fine_tuned_features(self, backbone: nn.Module, dataset: Dataset, rows: np.ndarray) -> Features:
-        keys, numbers = self.embedder(dataset).image_keys(rows)
-        images = FineTuneImages(dataset, numbers, Preprocessor(self.encoders["image"], self.record.transform))
-        empty = torch.zeros(len(keys) + 1, self.record.shape.dimensions["image"])
-        return Features(images.refreshed(backbone, empty, numbers, self.device), numbers)
+    @property
+    def media(self) -> list[str]:
+        """What it reads: some of image, text and attributes."""
+        return list(dict.fromkeys(map(medium_of, self.record.shape.dimensions)))
 
     def predictor(self, dataset: Dataset, rows: np.ndarray) -> Predictor:
-        """Logits for outfits of these item rows, seen through the run's own encoders and transform."""
-        backbone = self.network.backbone
-        frozen = {name: encoder for name, encoder in self.encoders.items() if not (backbone and name == "image")}
-        features = item_features(self.embedder(dataset), frozen, self.record.transform, self.vocabulary, rows)
-        if backbone:
-            features["image"] = self._fine_tuned_features(backbone, dataset, rows)
+        """Logits for outfits of these item rows."""
+        features = self.stored_features(dataset, StoredItems.of_items(dataset, rows))
         if len(rows) and not any(table.numbers.any() for table in features.values()):
-            raise PolyprepError(f"{dataset.path}: has no {' or '.join(self.encoders)} for this run to read")
-        return partial(predict, self.network, self.feature_tables(features))
+            raise PolyprepError(f"{dataset.path}: has no {' or '.join(self.media)} for this run to read")
+        tables = replace(FeatureTables.of(features, self.device), masks_unreadable=self.record.masks_unreadable)
+        return partial(predict, self.network, tables)
 
     def probabilities(self, logits: np.ndarray) -> np.ndarray:
         return probabilities(logits, self.record.calibration)

@@ -16,6 +16,10 @@ PAPER = {
     "heads": 16,
     "feed_forward": 2024,
     "pair_rank": 0,
+    "style_networks": 0,
+    "composition": False,
+    "colours": False,
+    "attributes": ["none"],
     "modality_dropout": 0,
     "epochs": 50,
     "batch_size": 1024,
@@ -41,6 +45,11 @@ class TrainSettings(NetworkSettings, EncoderSettings):
     seed: int = Field(0, ge=0, lt=2**63, description="Random seed.")
     fine_tune: bool = Field(False, description="Train ResNet-18 too.")
 
+    colours: bool = Field(True, description="Add the histograms of a garment's colours to its image features.")
+    attributes: tuple[str, ...] = Field(
+        ("auto",), min_length=1, description="A catalogue's product columns to learn from, or auto, or none."
+    )
+
     negatives: str = Field(DEFAULT_NEGATIVES, description="Name of the negative set.")
     resample: bool = Field(True, description="Draw that set's strategy afresh each epoch.")
     modality_dropout: float = Field(
@@ -56,7 +65,12 @@ class TrainSettings(NetworkSettings, EncoderSettings):
     alpha: float = Field(0.5, gt=0, lt=1, description="The focal loss's weight of positives.")
     gamma: float = Field(2, ge=0, description="The focal loss's exponent.")
 
-    epochs: int = Field(4, ge=1, le=10_000, description="Most epochs to train.")
+    epochs: int | None = Field(
+        None,
+        ge=1,
+        le=10_000,
+        description="Most epochs to train; by default from 4 to 20, and more for a small dataset.",
+    )
     batch_size: int | None = Field(
         None,
         ge=1,
@@ -64,7 +78,8 @@ class TrainSettings(NetworkSettings, EncoderSettings):
         description="Outfits a step, each with its negatives; by default 128, or fewer for a small dataset.",
     )
     learning_rate: float = Field(3e-4, gt=0, description="AdamW's peak rate for the transformer.")
-    pair_learning_rate: float = Field(2e-3, gt=0, description="Peak rate for the style vectors.")
+    pair_learning_rate: float = Field(2e-3, gt=0, description="Peak rate for the pair terms' vectors.")
+    style_learning_rate: float = Field(1e-2, gt=0, description="Peak rate for the style networks.")
     encoder_learning_rate: float = Field(2e-5, gt=0, description="Peak rate for a fine-tuned ResNet.")
     weight_decay: float = Field(0.05, ge=0, description="AdamW's weight decay.")
     schedule: Literal["linear", "one-cycle"] = Field("linear", description="How the learning rate changes.")

@@ -2,19 +2,23 @@
 
 import math
 
+import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn.parallel import DistributedDataParallel
 
+from polyprep.dataset.ragged import PADDING
 from polyprep.model.network import OutfitTransformer
+from polyprep.training.feature_tables import FeatureTables
+from polyprep.training.fine_tune_images import FineTuneImages
 from polyprep.training.objective import Epoch, Objective
 from polyprep.training.processes import Processes
 from polyprep.training.settings import TrainSettings
 
 CPU_OUTFITS_PER_PASS = 128  # larger passes fall out of the cache
-FINE_TUNE_OUTFITS_PER_PASS = {"cpu": 8, "cuda": 64}
+IMAGES_PER_PASS = {"cpu": 16, "cuda": 256}
+OUTFITS_PER_GROUP = 128
 EAGER_STEPS = 3  # CUDA wants a few before it captures a graph
-SCALAR_RATE, TABLE_RATE = 1e-2, 3e-2
+COMPOSITION_RATE, SCALAR_RATE, TABLE_RATE = 5e-3, 4e-2, 8e-2
 WARM_UP_STEPS = 10
 ONE_CYCLE_RISE, ONE_CYCLE_START, ONE_CYCLE_END = 0.3, 1 / 25, 4e-6  # torch's defaults
 
@@ -36,6 +40,8 @@ def _optimizer(network: OutfitTransformer, settings: TrainSettings, device: torc
         "transformer": settings.learning_rate,
         "backbone": settings.encoder_learning_rate,
         "style": settings.pair_learning_rate,
+        "style networks": settings.style_learning_rate,
+        "composition": COMPOSITION_RATE,
         "table": TABLE_RATE,
         "scalar": SCALAR_RATE,
     }
@@ -55,39 +61,84 @@ def _optimizer(network: OutfitTransformer, settings: TrainSettings, device: torc
 class Stepper:
     """Nothing in a step waits for the device, so a single GPU replays each one as a CUDA graph."""
 
-    def __init__(self, objective: Objective, epoch: Epoch, processes: Processes) -> None:
+    def __init__(
+        self,
+        objective: Objective,
+        tables: FeatureTables,
+        epoch: Epoch,
+        processes: Processes,
+        fine_tune_images: FineTuneImages | None = None,
+    ) -> None:
         device = processes.device
+        self.objective = objective
         self.settings = objective.settings
         self.network = objective.network
+        self.tables = tables
         self.epoch = epoch
         self.processes = processes
+        self.fine_tune_images = fine_tune_images
         self.optimizer = _optimizer(self.network, self.settings, device)
-        self.objective = (
-            DistributedDataParallel(objective, broadcast_buffers=False) if processes.size > 1 else objective
-        )
         self.totals = torch.zeros(4, device=device)  # the focal loss, then the objective's counts
         self.pass_size = CPU_OUTFITS_PER_PASS if device.type == "cpu" else math.inf
-        if objective.fine_tune_images:
-            self.pass_size = FINE_TUNE_OUTFITS_PER_PASS[device.type]
         self.bf16 = device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
-        self.can_capture = (
-            objective.tables.home.type == "cuda" and processes.size == 1 and not objective.fine_tune_images
-        )
+        self.can_capture = tables.home.type == "cuda" and processes.size == 1 and not fine_tune_images
         self.graph: torch.cuda.CUDAGraph | None = None
         self.steps_taken = 0
 
+    def _autocast(self) -> torch.autocast:
+        return torch.autocast(self.processes.device.type, torch.bfloat16, enabled=self.bf16, cache_enabled=False)
+
+    def _backpropagate(self, batch: Tensor, tables: FeatureTables) -> None:
+        """This process's share of the batch's gradient. Each sum is divided by the whole batch's count."""
+        epoch, own = self.epoch, slice(self.processes.rank, None, self.processes.size)
+        examples = (epoch.weights[batch] > 0).sum().clamp(min=1)
+        is_item = epoch.rows[batch, 0] != PADDING
+        outfits, items = is_item[:, 0].sum().clamp(min=1), is_item.sum().clamp(min=1)
+        for part in batch[own].tensor_split(max(1, math.ceil(len(batch[own]) / self.pass_size))):
+            with self._autocast():
+                compatibility, composition, counts = self.objective.outfit_losses(tables, epoch, part)
+            (compatibility / examples + composition / (2 * outfits)).backward()
+            self.totals += torch.cat([compatibility.detach()[None], counts])
+        if self.network.has_item_loss:
+            # An item is picked out of its group's. The groups follow from the batch alone, however the work is divided.
+            for group in batch.tensor_split(math.ceil(len(batch) / OUTFITS_PER_GROUP))[own]:
+                with self._autocast():
+                    loss = self.objective.item_loss(tables, epoch, group)
+                (loss / items).backward()
+
+    def _backpropagate_to_pixels(self, batch: Tensor, images: FineTuneImages, backbone: nn.Module) -> None:
+        """The losses need a whole group's features at once, but the backbone's activations fit only a few images.
+
+        So features are computed without gradients first, and again, a few at a time, once their own gradient is known.
+        """
+        tables, processes = self.tables, self.processes
+        numbers = tables.numbers(self.epoch.rows[batch])["image"].unique()
+        numbers = numbers[numbers > 0]
+        own_chunks = numbers.split(IMAGES_PER_PASS[processes.device.type])[processes.rank :: processes.size]
+        pixels = [np.stack(images.load(chunk.tolist())) for chunk in own_chunks]
+        features = torch.zeros_like(tables.values["image"], device=processes.device)
+        with torch.no_grad(), self._autocast():
+            for chunk, chunk_pixels in zip(own_chunks, pixels, strict=True):
+                features[chunk] = images.features(backbone, chunk_pixels, processes.device)
+        features[numbers] = processes.all_reduce(features[numbers])
+
+        live = features.to(tables.home).requires_grad_()
+        self._backpropagate(batch, tables.with_values("image", live))
+        assert live.grad is not None
+        gradient = live.grad.to(processes.device)
+        gradient[numbers] = processes.all_reduce(gradient[numbers])
+        for chunk, chunk_pixels in zip(own_chunks, pixels, strict=True):
+            with self._autocast():
+                vectors = images.features(backbone, chunk_pixels, processes.device)
+            vectors.backward(gradient[chunk])
+
     def _step(self, batch: Tensor) -> None:
-        # Gradients are averaged over the processes, so each divides by its share of the whole batch's counts.
-        examples = (self.epoch.weights[batch] > 0).sum().clamp(min=1) / self.processes.size
-        items = (self.epoch.rows[batch, 0] >= 0).sum().clamp(min=1) / self.processes.size
-        own_batch = batch[self.processes.rank :: self.processes.size]
         self.optimizer.zero_grad()
-        passes = max(1, math.ceil(len(own_batch) / self.pass_size))
-        for part in own_batch.tensor_split(passes):
-            with torch.autocast(self.processes.device.type, torch.bfloat16, enabled=self.bf16, cache_enabled=False):
-                focal, contrastive, counts = self.objective(self.epoch, part)
-            (focal / examples + contrastive / items).backward()
-            self.totals += torch.cat([focal.detach()[None], counts])
+        if self.fine_tune_images and self.network.backbone:
+            self._backpropagate_to_pixels(batch, self.fine_tune_images, self.network.backbone)
+        else:
+            self._backpropagate(batch, self.tables)
+        self.processes.sum_gradients([weight for weight in self.network.parameters() if weight.requires_grad])
         if self.settings.clip:
             nn.utils.clip_grad_norm_(self.network.parameters(), self.settings.clip)
         self.optimizer.step()

@@ -23,7 +23,7 @@ from polyprep.training.runs import DATASET_NOTE
 from polyprep.training.settings import TrainOptions, TrainSettings
 from polyprep.training.train_state import EpochRow
 
-VERSION = "1"
+VERSION = "2"
 
 
 @contextmanager
@@ -67,14 +67,14 @@ def _train(
 
     def make(stage: Stage) -> dict[str, Any]:
         data = TrainingData(embedder, encoders, settings)
-        modalities = " and ".join(encoders)
+        modalities = ", ".join(data.input_sizes.dimensions)
         log.info("Training on %s outfits (%s), on %s", cell(len(data.positives)), modalities, processes.device)
         if not dataset.source.has_likes:
             log.warning("The dataset has no likes, so every weight is 1")
         if data.validation is None:
             log.warning("The dataset has no validation examples, so the last epoch is kept")
         checkpoint = processes.broadcast(stage.root / WORK / "checkpoint")
-        with _epoch_logger(stage.committed, settings.epochs, options.tensorboard) as on_epoch:
+        with _epoch_logger(stage.committed, data.epochs, options.tensorboard) as on_epoch:
             fitted = fit(data, processes, checkpoint, on_epoch)
         return dict(write_run(stage, embedder, data, fitted))
 

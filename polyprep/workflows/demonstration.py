@@ -8,7 +8,7 @@ from polyprep.dataset.reading import Dataset
 from polyprep.evaluation.results import Evaluation
 from polyprep.reports.pages import report
 from polyprep.scoring.measuring import evaluate
-from polyprep.scoring.one_outfit import score
+from polyprep.scoring.score_command import score
 from polyprep.scoring.scorer import OutfitScore
 from polyprep.sources.generated import generate_catalogue, generate_dump, is_generated
 from polyprep.store.console import log

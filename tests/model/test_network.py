@@ -43,7 +43,8 @@ def test_extreme_logits_keep_a_finite_loss_and_weights_can_be_clipped():
 def test_item_order_padding_and_neighbours_change_no_score(size, padding, pair_rank, seed):
     torch.manual_seed(seed)
     shape = InputSizes(dimensions={"image": 6, "text": 5}, vocabulary=9, categories=2)
-    network = OutfitTransformer(NetworkSettings(width=4, layers=2, pair_rank=pair_rank), shape).eval()
+    settings = NetworkSettings(width=4, pair_rank=pair_rank, style_networks=pair_rank, composition=pair_rank > 0)
+    network = OutfitTransformer(settings, shape).eval()
     for tensor in network.state_dict().values():
         tensor.normal_(0, 0.5)
     length = size + padding

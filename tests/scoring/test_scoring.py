@@ -135,6 +135,7 @@ def test_bad_outfits_are_named(run, outfits, tmp_path):
     assert "2 to 8 items" in cli_error("score", run, *[photo] * 9, status=2)
     assert "page.jpg: not an image" in cli_error("score", run, photo, tmp_path / "page.jpg")
     assert "nowhere.jpg: no such file" in cli_error("score", run, photo, "nowhere.jpg")
+    assert "not both" in cli_error("score", run, photo, "--batch", "outfits.csv", status=2)
     assert "has no item 5" in cli_error("score", run, photo, "--item-id", 5)
 
 

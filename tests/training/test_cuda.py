@@ -11,7 +11,7 @@ from polyprep.training.train_state import TrainState
 from tests.support import cached_features
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
-STEADY = {"dropout": 0, "modality_dropout": 0, "epochs": 4, "select": "last"}
+STEADY = {"dropout": 0, "feature_dropout": 0, "modality_dropout": 0, "epochs": 4, "select": "last"}
 PLAIN = {"preset": "paper", "learning_rate": 0.001, "layers": 2, "batch_size": 8}
 
 
@@ -29,8 +29,7 @@ def test_features_agree_with_the_cpus(built, tmp_path):
 
 
 @pytest.mark.parametrize("settings", [{}, PLAIN], ids=["default", "paper"])
-def test_a_captured_graph_trains_as_eager_steps_and_the_cpu_do(embedded, tmp_path, monkeypatch, settings):
-    monkeypatch.setattr("polyprep.model.pairs.FEATURE_DROPOUT", 0)
+def test_a_captured_graph_trains_as_eager_steps_and_the_cpu_do(embedded, tmp_path, settings):
     polyprep.train(embedded, tmp_path / "cpu", device="cpu", **STEADY | settings)
     polyprep.train(embedded, tmp_path / "graph", device="cuda", **STEADY | settings)
     polyprep.train(embedded, tmp_path / "mapped", device="cuda", feature_memory=0, **STEADY | settings)

@@ -15,7 +15,18 @@ import polyprep
 from polyprep.training import fitting
 from polyprep.training.data import TrainingData
 from polyprep.training.settings import TrainSettings
-from tests.support import ROOT, cli, cli_error, cli_json, contents, read_json, spawn_and_signal, write_times
+from tests.support import (
+    ROOT,
+    cli,
+    cli_error,
+    cli_json,
+    contents,
+    read_json,
+    spawn_and_signal,
+    write_catalogue,
+    write_table,
+    write_times,
+)
 
 TINY_PAPER = {"preset": "paper", "width": 16, "layers": 2, "feed_forward": 32, "epochs": 3}
 
@@ -75,12 +86,13 @@ def test_epochs_have_the_recipes_negatives_and_weights(embedded, out, monkeypatc
     monkeypatch.setattr(TrainingData, "epoch", lambda *arguments: epochs.append(draw(*arguments)) or epochs[-1])
     polyprep.train(embedded, out, **settings | {"epochs": 2, "a": 1.5, "b": 100})
     stored = pd.read_parquet(embedded / "negatives/k7-star/train")
-    rows, found = (tensor[epochs[-1].weights[:, 0] > 0] for tensor in epochs[-1])
+    rows, found = (tensor[epochs[-1].weights[:, 0] > 0] for tensor in (epochs[-1].rows[:, :2], epochs[-1].weights))
     expected = 1 + 1.5 * np.log(1 + stored["likes"][::2].to_numpy() / 100)
     assert found[:, 0].numpy() == pytest.approx(expected)
     assert found[:, 1].numpy() == pytest.approx(negative_weight or expected)
     assert (rows[rows >= 0].tolist() != np.concatenate(stored["item_rows"]).tolist()) == fresh
-    assert torch.equal(epochs[-1].rows, epochs[-2].rows) != fresh
+    assert torch.equal(epochs[-1].rows[:, :2], epochs[-2].rows[:, :2]) != fresh
+    assert epochs[-1].outfit_weights[epochs[-1].weights[:, 0] > 0].numpy() == pytest.approx(expected)
 
 
 def test_a_killed_run_resumes_to_the_same_bytes(run, embedded, tmp_path):
@@ -92,7 +104,8 @@ def test_a_killed_run_resumes_to_the_same_bytes(run, embedded, tmp_path):
 
 
 def test_two_processes_give_the_weights_of_one(embedded, tmp_path):
-    settings = TINY_PAPER | {"dropout": 0, "learning_rate": 0.003, "batch_size": 19, "select": "last", "resample": True}
+    settings = {"width": 16, "feed_forward": 32, "epochs": 3, "batch_size": 19, "select": "last"}
+    settings |= {"dropout": 0, "feature_dropout": 0, "modality_dropout": 0}
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
@@ -104,8 +117,78 @@ def test_two_processes_give_the_weights_of_one(embedded, tmp_path):
     one, two = (pd.read_csv(tmp_path / name / "history.csv") for name in ("one", "two"))
     pd.testing.assert_frame_equal(one, two, atol=1e-4)
     assert one["train_loss"].iloc[-1] < 0.99 * one["train_loss"].iloc[0]
-    torch.testing.assert_close(
-        *(weights(tmp_path / name)["outfit_token"] for name in ("one", "two")), atol=1e-4, rtol=0
+    for name in ("outfit_token", "pairs.styles.image.weight", "style_networks.output", "composition.classifier.weight"):
+        one, two = (weights(tmp_path / run)[name] for run in ("one", "two"))
+        assert (one - two).norm() < 0.01 * one.norm(), name
+
+
+def planted_catalogue(folder, noise):
+    """Real outfits are all of one colour, and well liked. For each in train there are `noise` random, unliked ones."""
+    rng, rows, colours, held_out, real = np.random.default_rng(0), [], 12, 400, 60
+    for number in range(held_out + real * (1 + noise)):
+        is_real = number < held_out + real
+        split = ["valid", "test"][number % 2] if number < held_out else "train"
+        products = colours * rng.integers(40, size=3) + rng.integers(colours, size=1 if is_real else 3)
+        outfit = {"outfit_id": number, "split": split, "likes": 1000 * is_real}
+        rows += [outfit | {"product_id": f"{kind}{product}"} for kind, product in zip("abc", products, strict=True)]
+    every_product = [[f"{kind}{product}" for kind in "abc" for product in range(40 * colours)]]
+    # Each category has a name of its own for a colour, so that only the outfits tell which go together.
+    write_catalogue(folder, every_product, colour=lambda key: f"{key[0]}{int(key[1:]) % colours}")
+    write_table(folder / "outfits.csv", rows)
+    return polyprep.build(folder, folder.with_suffix(".dataset"), export=False)
+
+
+@pytest.mark.slow
+def test_likes_win_back_most_of_what_unliked_random_outfits_cost(tmp_path):
+    def auc(dataset, a):
+        run = dataset.path.with_suffix(f".run{a}")
+        polyprep.train(dataset, run, a=a, epochs=8, batch_size=32, patience=None, width=16, feed_forward=32)
+        return polyprep.evaluate(run)["auc"]
+
+    clean, noisy = (planted_catalogue(tmp_path / f"noise{noise}", noise) for noise in (0, 3))
+    without_noise, unweighted, weighted = auc(clean, 0), auc(noisy, 0), auc(noisy, 1)
+    assert without_noise - unweighted > 0.02
+    assert weighted - unweighted > 0.5 * (without_noise - unweighted)
+
+
+@pytest.mark.slow
+def test_attributes_are_chosen_and_match_by_name(own_shop, tiny_clip, tmp_path, out):
+    products = pd.read_csv(own_shop / "products.csv").drop(columns="name")
+    products.assign(ean=range(len(products)), brand="ours").to_csv(own_shop / "products.csv", index=False)
+    first = polyprep.build(own_shop, tmp_path / "first", no_images=True)
+    said = cli("train", first, out, *as_flags(epochs=4)).stderr
+    assert "Attributes: category, pattern, season. Left out: ean (like an id), brand (the same for all)" in said
+    ids = products["product_id"][:3].tolist()
+
+    def score_in(changed):
+        changed.to_csv(own_shop / "products.csv", index=False)
+        return polyprep.score(
+            out, product=ids, dataset=polyprep.build(own_shop, tmp_path / "second", no_images=True)
+        ).score
+
+    expected = polyprep.score(out, product=ids).score
+    reordered = products[::-1][["season", "pattern", "product_id", "category"]].assign(
+        pattern=products["pattern"].str.upper()
+    )
+    assert score_in(reordered) == pytest.approx(expected, abs=1e-6)
+    assert score_in(products.assign(pattern="unheard of")) == score_in(products.drop(columns="pattern")) != expected
+    assert "did you mean 'season'" in cli_error(
+        "train", first, tmp_path / "run", *as_flags(attributes="seasn"), status=2
+    )
+
+
+def test_several_image_encoders_serve_at_once(embedded, tiny_clip, tmp_path, out):
+    polyprep.train(embedded, out, more_image_encoders=str(tiny_clip), epochs=1)
+    assert read_json(out / "run.json")["shape"]["dimensions"] == {
+        "image": 512,
+        "image2": 12,
+        "text": 384,
+        "colours": 510,
+    }
+    polyprep.evaluate(out, scores=tmp_path / "scores.csv")
+    ids = polyprep.Dataset(embedded).table("negatives/k7-star", split="test")["item_ids"][0].as_py()
+    assert polyprep.score(out, item_id=ids).score == pytest.approx(
+        pd.read_csv(tmp_path / "scores.csv")["score"][0], abs=1e-4
     )
 
 
@@ -178,13 +261,13 @@ def test_fine_tuning_changes_the_backbone_and_scoring_uses_it(own_raw, out, tmp_
     )
 
 
-@pytest.mark.parametrize("name", ["default", "paper-baseline", "paper-weighted", "fine-tune", "siglip"])
+@pytest.mark.parametrize("name", ["default", "paper-baseline", "paper-weighted", "fine-tune", "siglip", "best"])
 def test_the_shipped_recipes_are_valid(name):
     assert (TrainSettings.from_recipe(ROOT / f"train/{name}.yaml", {}) == TrainSettings()) == (name == "default")
 
 
 def test_the_default_recipe_on_real_item_names(text_run, tmp_path):
-    assert polyprep.evaluate(text_run, scores=tmp_path / "scores.csv")["auc"] >= 0.60
+    assert polyprep.evaluate(text_run, scores=tmp_path / "scores.csv")["auc"] >= 0.63
     scores = pd.read_csv(tmp_path / "scores.csv")
     thirds = scores.groupby(pd.qcut(scores["score"], 3)).mean()
     assert thirds["label"].tolist() == pytest.approx(thirds["score"].tolist(), abs=0.05)

@@ -1,0 +1,146 @@
+"""The items that users give, and all that a run reads about them."""
+
+import os
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from PIL import Image
+
+from polyprep.dataset.reading import Dataset
+from polyprep.encode.embedding import Features, number_keys
+from polyprep.encode.encoders import ImageEncoder, Preprocessor, image_encoder, text_encoder
+from polyprep.encode.photos import PhotoEncoder, encode_photos
+from polyprep.encode.settings import medium_of
+from polyprep.images.decoder import as_shown, decode
+from polyprep.store.console import log
+from polyprep.store.errors import PolyprepError, SettingsError
+from polyprep.store.members import Member, single_file
+from polyprep.store.settings import PathLike
+from polyprep.training.feature_tables import StoredItems, word_features
+from polyprep.training.runs import Run
+
+
+class Item(NamedTuple):
+    """A garment: a photo (a path or a Pillow image), a name, or both. Or else the id of a product of the dataset."""
+
+    image: PathLike | Image.Image | None = None
+    text: str | None = None
+    product: str | None = None
+
+
+GivenItem = Item | tuple[Any, str | None] | PathLike
+
+
+def as_item(given: GivenItem) -> Item:
+    item = Item(*given) if isinstance(given, tuple | list) else Item(given)
+    if item.product is not None and (item.image or item.text):
+        raise SettingsError(f"the product {item.product!r} has its own photo and name; give those or the product")
+    return item
+
+
+def _path_of(item: Item) -> str:
+    return os.fspath(item.image) if isinstance(item.image, str | os.PathLike) else ""
+
+
+def describe(item: Item, position: int) -> str:
+    return item.text or _path_of(item) or str(item.product or f"item {position + 1}")
+
+
+def _merged(first: Features, second: Features, second_rows: Sequence[int]) -> Features:
+    """`first`, with the features of `second` for the items in these rows."""
+    numbers = first.numbers.copy()
+    numbers[second_rows] = np.where(second.numbers > 0, second.numbers + len(first.vectors) - 1, 0)
+    return Features(np.vstack([first.vectors, second.vectors[1:]]), numbers)
+
+
+class ItemReader:
+    """Gives a run's features for any items. The dataset is opened only if one is a product."""
+
+    def __init__(self, run: Run, dataset: PathLike | None) -> None:
+        self.run = run
+        self._given_dataset = dataset
+        self._image_encoders: dict[str, PhotoEncoder] = {}
+
+    @cached_property
+    def dataset(self) -> Dataset:
+        return self.run.dataset(self._given_dataset)
+
+    def _image_encoder(self, modality: str) -> PhotoEncoder:
+        run = self.run
+        if modality not in self._image_encoders:
+            checkpoint, transform = run.encoders[modality], run.record.transform
+            if run.network.backbone and modality == "image":
+                encoder: PhotoEncoder = ImageEncoder(
+                    run.network.backbone, Preprocessor(checkpoint, transform), run.device
+                )
+            else:
+                encoder = image_encoder(checkpoint, transform, run.device)
+            self._image_encoders[modality] = encoder
+        return self._image_encoders[modality]
+
+    def _image_features(self, modality: str, items: list[Item], files: list[Member], numbers: np.ndarray) -> Features:
+        vectors, numbers = [np.zeros(self.run.record.shape.dimensions[modality], np.float32)], numbers.copy()
+        if files:
+            vectors += encode_photos(files, self._image_encoder(modality), strict=True).features
+        opened = {row: item.image for row, item in enumerate(items) if isinstance(item.image, Image.Image)}
+        if opened:
+            numbers[list(opened)] = len(vectors) + np.arange(len(opened))
+            vectors += list(self._image_encoder(modality)([as_shown(image) for image in opened.values()]))
+        return Features(np.stack(vectors), numbers)
+
+    def _text_features(self, names: list[str]) -> Features:
+        texts, numbers = number_keys(names)
+        vectors = np.zeros((1, self.run.record.shape.dimensions["text"]), np.float32)
+        if texts:
+            encode = text_encoder(self.run.encoders["text"], self.run.device)
+            vectors = np.vstack([vectors, encode(texts)])
+        return Features(vectors, numbers)
+
+    def _own_features(self, items: list[Item]) -> dict[str, Features]:
+        names = [(item.text or "").strip() for item in items]
+        paths, file_numbers = number_keys([_path_of(item) for item in items])
+        files = list(map(single_file, paths))  # a wrong path is a mistake, even if the run reads no photos
+        for medium, noun, is_given in (
+            ("image", "photos", any(item.image for item in items)),
+            ("text", "names", any(names)),
+        ):
+            if is_given and medium not in self.run.media:
+                log.warning("%s was trained without %s, so it ignores them", self.run.folder.path, noun)
+
+        features = {}
+        for modality, size in self.run.record.shape.dimensions.items():
+            if medium_of(modality) == "image":
+                features[modality] = self._image_features(modality, items, files, file_numbers)
+            elif modality == "text":
+                features[modality] = self._text_features(names)
+            else:
+                features[modality] = Features(np.zeros((1, size), np.float32), np.zeros(len(items), np.int64))
+        if self.run.vocabulary:
+            features["words"] = word_features(names, self.run.vocabulary)
+        return features
+
+    def features(self, items: list[Item]) -> dict[str, Features]:
+        """A row for each item. Those of products come from the dataset's cache."""
+        features = self._own_features(items)
+        rows = [row for row, item in enumerate(items) if item.product is not None]
+        if not rows:
+            return features
+        product_rows = self.dataset.product_rows([str(items[row].product) for row in rows])
+        stored = self.run.stored_features(self.dataset, StoredItems.of_products(self.dataset, product_rows))
+        return {name: _merged(own, stored[name], rows) for name, own in features.items()}
+
+    def dataset_items(self, item_ids: Sequence[int]) -> list[Item]:
+        """In Maryland an item may have another photo or name than its product. Elsewhere it is the product."""
+        table = self.dataset.table("items", ["item_id", "name", "product_id"])
+        all_ids, rows = np.asarray(table["item_id"]), []
+        for item_id in item_ids:
+            if not len(matches := np.flatnonzero(all_ids == item_id)):
+                raise PolyprepError(f"{self.dataset.path}: has no item {item_id}")
+            rows.append(int(matches[0]))
+        if self.dataset.source.is_catalogue:
+            return [Item(product=product_id) for product_id in table["product_id"].take(rows).to_pylist()]
+        photos = self.dataset.images(rows) if "image" in self.run.media else [None] * len(rows)
+        names = self.dataset.texts(table["name"].take(rows))
+        return [Item(decode(data).image if data else None, name) for data, name in zip(photos, names, strict=True)]
