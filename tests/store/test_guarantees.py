@@ -9,6 +9,7 @@ from polyprep.dataset import photo_shards
 from polyprep.store.draft import edit
 from tests.support import cli, cli_error, contents, noise, spawn, spawn_and_signal, write_times
 
+pytestmark = pytest.mark.slow  # each test builds several times
 KILL_POINTS = [
     (1, "open", ".polyprep"),  # the ownership marker
     (1, "open", "photo_histograms"),
@@ -29,7 +30,6 @@ def assert_whole_or_unfinished(path, *versions):
 
 
 @pytest.mark.parametrize("point", KILL_POINTS, ids=str)
-@pytest.mark.slow
 def test_a_killed_first_build_resumes_to_the_same_bytes(raw, built, out, point):
     assert spawn_and_signal(signal.SIGKILL, *point, "build", raw, out).returncode == -signal.SIGKILL
     assert_whole_or_unfinished(out, contents(built))
@@ -37,7 +37,6 @@ def test_a_killed_first_build_resumes_to_the_same_bytes(raw, built, out, point):
 
 
 @pytest.mark.parametrize("point", [*KILL_POINTS[2:5], (1, "os.rename", "trash"), (6, "os.rename", "trash")], ids=str)
-@pytest.mark.slow
 def test_a_killed_rebuild_leaves_the_old_dataset_or_says_unfinished(raw, built, own_dataset, out, point):
     expected = contents(polyprep.build(raw, out, keep="all").path)
     killed = spawn_and_signal(signal.SIGKILL, *point, "build", raw, own_dataset, "--keep", "all")

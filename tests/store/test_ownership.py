@@ -151,6 +151,7 @@ def test_nothing_is_written_inside_the_dump(own_raw, out, is_noted):
 
 
 @pytest.mark.parametrize("linked", ["outfit_transformer", "outfit_transformer/images", "kept_items"])
+@pytest.mark.slow
 def test_a_part_that_is_linked_to_another_disk_is_updated_there(raw, own_dataset, other_disk, out, linked):
     (own_dataset / linked).symlink_to(shutil.move(own_dataset / linked, other_disk / "part"))
     polyprep.filter(own_dataset, max_items=3)

@@ -26,6 +26,7 @@ from tests.support import (
     write_times,
 )
 
+pytestmark = pytest.mark.slow  # each test builds several times
 REFERENCE = {"mean": [0.62, 0.6, 0.58], "std": [0.3, 0.28, 0.3]}
 
 
