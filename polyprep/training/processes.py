@@ -1,6 +1,7 @@
 """This process's place among those that `torchrun` started."""
 
 import os
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
@@ -10,6 +11,8 @@ import torch
 import torch.distributed as dist
 
 from polyprep.encode.devices import choose_device
+
+SETTLING_SECONDS = 0.2
 
 
 class Processes(NamedTuple):
@@ -59,4 +62,7 @@ def joined_processes(device_name: str) -> Iterator[Processes]:
     # The others wait while the first process embeds, which can take hours.
     dist.init_process_group("nccl" if device.type == "cuda" else "gloo", timeout=timedelta(days=1))
     yield Processes(device, dist.get_rank(), size)
+    # Gloo's threads free the last message's tensors a moment later, and abort the process if Python is ending by then.
+    dist.barrier()
+    time.sleep(SETTLING_SECONDS)
     dist.destroy_process_group()
