@@ -13,7 +13,8 @@ from benchmarks.timing import Timed, best_of
 from benchmarks.with_torch import time_steps, training_data
 from polyprep.encode import embedding
 from polyprep.model import layers
-from polyprep.model.network import InputSizes, OutfitTransformer
+from polyprep.model.network import OutfitTransformer
+from polyprep.model.settings import InputSizes
 from polyprep.store.console import log
 from polyprep.store.vectors import SUFFIX, VectorFile
 from polyprep.training import trainer

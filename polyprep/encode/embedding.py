@@ -34,6 +34,11 @@ class Features(NamedTuple):
     vectors: np.ndarray
     numbers: np.ndarray
 
+    @classmethod
+    def absent(cls, size: int, items: int) -> "Features":
+        """For items of which none has the feature."""
+        return cls(np.zeros((1, size), np.float32), np.zeros(items, np.int64))
+
     def of(self, rows: np.ndarray) -> np.ndarray:
         """(rows, size): the features of these item rows."""
         return self.vectors[self.numbers[rows]]

@@ -1,10 +1,11 @@
 """Whether some items make an outfit at all. Three bags go together well, and so does an item with itself.
 
-A user's item has no category, so one is guessed from its features. The transformer gets that guess, and how like its
-nearest neighbour each item is, and gives the verdict.
+A repeated item always fails. Where most items are of one type the transformer decides, since three rings with a dress
+and shoes are an outfit. A user's item has no category, so its token carries a guess at one.
 """
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import torch
 import torch.nn.functional as F
@@ -12,13 +13,30 @@ from torch import Tensor, nn
 
 from polyprep.encode.linear import Linear
 from polyprep.model.layers import Packing, dropout
-from polyprep.model.loss import RealItems
+from polyprep.model.loss import HUGE, RealItems
 from polyprep.model.pairs import pair_products
 
 REPEAT_COSINE = 0.98
 CATEGORY_SHARPNESS = 10  # features have unit length, so plain logits would stay small
 # The focal loss leaves logits near 0. These turn them into odds that leave a real outfit's score alone.
 VERDICT_SCALE, VERDICT_SHIFT = 5, 9
+REPEAT_LOGIT = -10.0
+
+
+class Clues(NamedTuple):
+    """What the verdict is made from."""
+
+    chances: Tensor  # (outfits, places, categories), and zeros for padding
+    likeness: Tensor  # (outfits, places, places)
+
+
+class Faults(NamedTuple):
+    """What could make some items no outfit."""
+
+    repeats: Tensor  # (outfits, places, places)
+    commonest_type: Tensor  # (outfits,): a place in `Composition.type_names`
+    alike: Tensor  # (outfits,): the items that look like that type
+    sizes: Tensor  # (outfits,)
 
 
 def likeness(features: Sequence[Tensor], mask: Tensor) -> Tensor:
@@ -39,9 +57,14 @@ def with_composition(fit_logits: Tensor, composition_logits: Tensor) -> Tensor:
 class Composition(nn.Module):
     """What the transformer needs for that verdict, and the head that gives it."""
 
-    def __init__(self, feature_size: int, categories: int, width: int, rate: float) -> None:
+    has_type: Tensor  # (categories, types)
+
+    def __init__(self, feature_size: int, category_types: Sequence[str], width: int, rate: float) -> None:
         super().__init__()
-        self.rate = rate
+        self.rate, categories = rate, len(category_types)
+        self.type_names = sorted(set(category_types))
+        types = torch.tensor([self.type_names.index(name) for name in category_types])
+        self.register_buffer("has_type", F.one_hot(types).float(), persistent=False)
         self.classifier = Linear(feature_size, categories)
         nn.init.zeros_(self.classifier.weight)
         self.cues = nn.Linear(categories + 2, width, bias=False)
@@ -56,14 +79,30 @@ class Composition(nn.Module):
         losses = F.cross_entropy(self.category_logits(features), items.packing.pack(items.categories), reduction="none")
         return (losses * items.item_weights).sum()
 
-    def item_cues(self, features: Tensor, pair_likeness: Tensor, packing: Packing) -> Tensor:
-        """From packed `features` (items, size) to what is added to the items' tokens (items, width)."""
-        with torch.no_grad():
-            nearest = packing.pack(pair_likeness.amax(2))[:, None]
-            cues = torch.cat([self.category_logits(features).softmax(1), nearest, nearest > REPEAT_COSINE], 1)
-        return self.cues(cues)
+    @torch.no_grad()
+    def clues(self, features: Tensor, pair_likeness: Tensor, packing: Packing) -> Clues:
+        """From packed `features` (items, size)."""
+        chances = packing.unpack(self.category_logits(features).softmax(1))
+        return Clues(chances * packing.mask[..., None], pair_likeness)
 
-    def forward(self, outfit_tokens: Tensor) -> Tensor:
+    def item_cues(self, clues: Clues, packing: Packing) -> Tensor:
+        """(items, width): what is added to the items' tokens."""
+        nearest = clues.likeness.amax(2, keepdim=True)
+        return self.cues(packing.pack(torch.cat([clues.chances, nearest, nearest > REPEAT_COSINE], 2)))
+
+    def faults(self, clues: Clues) -> Faults:
+        type_chances = clues.chances @ self.has_type  # (outfits, places, types)
+        is_item = type_chances.sum(2) > 0
+        commonest_type = type_chances.sum(1).argmax(1)
+        is_alike = (type_chances.argmax(2) == commonest_type[:, None]) & is_item
+        return Faults(clues.likeness > REPEAT_COSINE, commonest_type, is_alike.sum(1), is_item.sum(1))
+
+    def forward(self, outfit_tokens: Tensor, clues: Clues) -> Tensor:
         """From (outfits, width) to (outfits,): as the focal loss trains them or, out of training, as odds."""
         logits = self.head(outfit_tokens)[:, 0].float()
-        return logits if self.training else VERDICT_SCALE * logits + VERDICT_SHIFT
+        if self.training:
+            return logits
+        faults = self.faults(clues)
+        is_mostly_one_type = (faults.alike > 1) & (2 * faults.alike > faults.sizes)
+        odds = torch.where(is_mostly_one_type, VERDICT_SCALE * logits + VERDICT_SHIFT, HUGE)
+        return odds.masked_fill(faults.repeats.flatten(1).any(1), REPEAT_LOGIT)

@@ -1,18 +1,18 @@
 """The OutfitTransformer."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import torch
 import torch.nn.functional as F
-from pydantic import BaseModel
 from torch import Tensor, nn
 
 from polyprep.encode.linear import Linear
-from polyprep.model.composition import REPEAT_COSINE, Composition, likeness, with_composition
+from polyprep.model.composition import Composition, Faults, likeness, with_composition
 from polyprep.model.layers import EncoderLayer, Packing, dropout
 from polyprep.model.loss import HUGE, RealItems
 from polyprep.model.pairs import PairTerms
-from polyprep.model.settings import NetworkSettings
+from polyprep.model.settings import InputSizes, NetworkSettings
 from polyprep.model.style_networks import StyleNetworks
 
 # Of shape (outfits, places, ...): "mask", features for each modality (zeros where an item has none), and "words".
@@ -23,20 +23,12 @@ PLAIN_SUM, FIRST_BLEND = [1.0, 0.0, 0.0], [2.0, 8.0, -2.0]
 RIDGE = 3  # of the whitening, in mean eigenvalues
 
 
-class InputSizes(BaseModel):
-    """The sizes that come from the data."""
-
-    dimensions: dict[str, int]
-    vocabulary: int = 0
-    categories: int = 0
-
-
 class Output(NamedTuple):
     """The network's verdict on each outfit."""
 
     logits: Tensor  # (outfits,)
     parts: Tensor  # (outfits, PARTS): what the blend weighs
-    composition: Tensor  # (outfits,): the logit that the items make an outfit at all
+    composition: Tensor  # (outfits,): the logit that the items make an outfit at all; in training, before the rules
 
     @property
     def trained_logits(self) -> Tensor:
@@ -77,7 +69,14 @@ class OutfitTransformer(nn.Module):
 
     blend: Tensor
 
-    def __init__(self, settings: NetworkSettings, sizes: InputSizes, backbone: nn.Module | None = None) -> None:
+    def __init__(
+        self,
+        settings: NetworkSettings,
+        sizes: InputSizes,
+        category_types: Sequence[str] = (),
+        backbone: nn.Module | None = None,
+    ) -> None:
+        """`category_types` names the type of each category, such as shoes for boots. Composition needs it."""
         super().__init__()
         dimensions, feature_size = sizes.dimensions, sum(sizes.dimensions.values())
         token_modalities = [name for name in dimensions if name in TOKEN_MODALITIES] or list(dimensions)
@@ -101,12 +100,12 @@ class OutfitTransformer(nn.Module):
         rate = settings.feature_dropout
         self.pairs = None
         if settings.pair_rank:
-            self.pairs = PairTerms(dimensions, sizes.vocabulary, sizes.categories, settings.pair_rank, rate)
+            self.pairs = PairTerms(sizes, settings.pair_rank, rate)
             nn.init.zeros_(last.weight)  # the transformer starts silent, and adds what pairs leave unexplained
         self.style_networks = (
             StyleNetworks(feature_size, settings.style_networks, rate) if settings.style_networks else None
         )
-        self.composition = Composition(feature_size, sizes.categories, width, rate) if settings.composition else None
+        self.composition = Composition(feature_size, category_types, width, rate) if settings.composition else None
         # A weight for each part, and a bias. Validation fits them, since training outfits would flatter the memorisers.
         self.register_buffer("blend", torch.tensor(FIRST_BLEND if has_blend else PLAIN_SUM), persistent=has_blend)
         self.has_blend = has_blend
@@ -129,12 +128,12 @@ class OutfitTransformer(nn.Module):
     def _likeness(self, features: dict[str, Tensor], packing: Packing) -> Tensor:
         return likeness([packing.unpack(features[name]) for name in self.projections], packing.mask)
 
-    def _outfit_tokens(self, features: dict[str, Tensor], joined: Tensor, packing: Packing) -> Tensor:
+    def _outfit_tokens(self, features: dict[str, Tensor], cues: Tensor | None, packing: Packing) -> Tensor:
         """(outfits, width): what the transformer makes of each outfit."""
         projected = [F.normalize(project(features[name]), dim=-1) for name, project in self.projections.items()]
         item_tokens = torch.cat(projected, -1)
-        if self.composition:
-            item_tokens = item_tokens + self.composition.item_cues(joined, self._likeness(features, packing), packing)
+        if cues is not None:
+            item_tokens = item_tokens + cues
         outfit_tokens = self.outfit_token.expand(len(packing.mask), 1, -1)
         token_packing = Packing(F.pad(packing.mask, (1, 0), value=True))
         tokens = token_packing.pack(torch.cat([outfit_tokens, packing.unpack(item_tokens)], 1))
@@ -146,11 +145,15 @@ class OutfitTransformer(nn.Module):
         """`held_out` is given in training alone; `pairs` explains it."""
         packing = Packing(inputs["mask"])
         features, joined = self._features(inputs, packing)
-        outfit_tokens = self._outfit_tokens(features, joined, packing)
+        nothing = torch.zeros(len(packing.mask), device=joined.device)
+        if self.composition:
+            clues = self.composition.clues(joined, self._likeness(features, packing), packing)
+            outfit_tokens = self._outfit_tokens(features, self.composition.item_cues(clues, packing), packing)
+            composition = self.composition(outfit_tokens, clues)
+        else:
+            outfit_tokens, composition = self._outfit_tokens(features, None, packing), nothing + HUGE
         transformer = self.head(outfit_tokens)[:, 0].float()
-        nothing = torch.zeros_like(transformer)
         pairs = self.pairs(features, inputs.get("words"), packing, held_out) if self.pairs else nothing
-        composition = self.composition(outfit_tokens) if self.composition else nothing + HUGE
         agreement = nothing
         if self.style_networks and not self.training:  # only their own loss trains them
             agreement = self.style_networks.agreement(joined, packing)
@@ -177,10 +180,9 @@ class OutfitTransformer(nn.Module):
     def has_item_loss(self) -> bool:
         return bool(self.pairs or self.has_blend)
 
-    def composition_facts(self, inputs: Inputs) -> tuple[Tensor, Tensor]:
-        """Each item's chances (outfits, places, categories), and which pairs are repeats (outfits, places, places)."""
+    def faults(self, inputs: Inputs) -> Faults:
+        """What could make each outfit none."""
         assert self.composition
         packing = Packing(inputs["mask"])
         features, joined = self._features(inputs, packing)
-        chances = packing.unpack(self.composition.category_logits(joined).softmax(1))
-        return chances, self._likeness(features, packing) > REPEAT_COSINE
+        return self.composition.faults(self.composition.clues(joined, self._likeness(features, packing), packing))

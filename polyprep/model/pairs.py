@@ -12,12 +12,14 @@ from torch import Tensor, nn
 from polyprep.encode.linear import Linear
 from polyprep.model.layers import Packing, dropout
 from polyprep.model.loss import HUGE, RealItems, picking_loss
+from polyprep.model.settings import InputSizes
 from polyprep.model.words import Words
 
 SHARPNESS = 4  # the inverse temperature of the contrastive loss
 STYLE_INIT_SCALE = 0.3
 MODALITY_MIX = [1.0, 0.0, 0.0]  # the first weights of a style product, a cosine and an offset for absence
 WORDS_MIX = [1.0, 3.0]  # of a style product and of shared words
+PRICE_MIX = [0.5]
 
 
 def pair_products(vectors: Tensor) -> Tensor:
@@ -43,14 +45,16 @@ def _rest_of_outfit(vectors: Tensor, mask: Tensor) -> Tensor:
 class PairTerms(nn.Module):
     """Scores each pair of items by a learned mix of signals, and pools the pairs into a logit for the outfit."""
 
-    def __init__(self, dimensions: dict[str, int], vocabulary: int, categories: int, rank: int, rate: float) -> None:
+    def __init__(self, sizes: InputSizes, rank: int, rate: float) -> None:
         super().__init__()
+        dimensions, vocabulary, categories = sizes.dimensions, sizes.vocabulary, sizes.categories
         self.rate = rate
         self.styles = nn.ModuleDict({name: Linear(size, rank, bias=False) for name, size in dimensions.items()})
         for projection in self.styles.parameters():
             projection.data *= STYLE_INIT_SCALE
-        self.words = Words(vocabulary, rank) if vocabulary else None
-        self.mix = nn.Parameter(torch.tensor(MODALITY_MIX * len(dimensions) + (WORDS_MIX if vocabulary else [])))
+        self.words = Words(vocabulary, rank, sizes.has_prices) if vocabulary else None
+        mix = MODALITY_MIX * len(dimensions) + WORDS_MIX * bool(vocabulary) + PRICE_MIX * sizes.has_prices
+        self.mix = nn.Parameter(torch.tensor(mix))
         self.pool = nn.Parameter(torch.tensor([1.0, 0.0]))  # of the mean item and of the weakest
         self.bias = nn.Parameter(torch.zeros(()))
         self.category_pairs = nn.Parameter(torch.zeros(categories, categories))
@@ -88,6 +92,8 @@ class PairTerms(nn.Module):
             signals += [products, cosines, either_is_absent]
         if self.words and words is not None:
             signals += [style_products[-1], self.words.matches(words)]
+            if self.words.prices is not None:
+                signals.append(pair_products(self.words.price_levels(words)))
         stacked_signals = torch.stack([signal.float() for signal in signals], -1)
         pair_fits = (stacked_signals * self.mix).sum(-1)
         return self._pool(pair_fits, packing.mask)

@@ -2,9 +2,18 @@
 
 from typing import Self
 
-from pydantic import Field, model_validator
+from pydantic import BaseModel, Field, model_validator
 
 from polyprep.store.settings import Settings
+
+
+class InputSizes(BaseModel):
+    """The sizes that come from the data."""
+
+    dimensions: dict[str, int]
+    vocabulary: int = 0
+    categories: int = 0
+    has_prices: bool = False  # whether the words have been fitted to prices
 
 
 class NetworkSettings(Settings):

@@ -10,6 +10,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 MAX_WORDS = 12
+PRICE_RIDGE = 2
 MATCH_GATE, STYLE_GATE = 0, 1  # the columns of `log_gates`
 
 
@@ -36,10 +37,12 @@ class Words(nn.Module):
 
     rarity: Tensor
     usual: Tensor
+    prices: Tensor | None
 
-    def __init__(self, vocabulary: int, rank: int) -> None:
+    def __init__(self, vocabulary: int, rank: int, has_prices: bool = False) -> None:
         super().__init__()
         self.unseen = vocabulary + 1
+        self.register_buffer("prices", torch.zeros(vocabulary + 2) if has_prices else None)  # what each word adds
         self.register_buffer("rarity", torch.zeros(vocabulary + 2))
         self.register_buffer("usual", torch.zeros(vocabulary + 2))  # a word's mean TF-IDF over the training items
         # How much a word counts in a match and in a style: colours and brands do, garment nouns don't.
@@ -53,6 +56,23 @@ class Words(nn.Module):
         self.rarity[1:] = (items / (counts[1:] + 1)).log().clamp(min=0)
         totals = torch.bincount(ids, self._tf_idf(training_words).flatten(), len(self.rarity))
         self.usual.copy_(totals / items)
+
+    def adapt_prices(self, training_words: Tensor, levels: np.ndarray) -> None:
+        """Learn to guess the price `levels` (items,) from the words (items, words), which brands mostly give away."""
+        from scipy import sparse
+        from sklearn.linear_model import Ridge
+
+        items = np.repeat(np.arange(len(levels)), training_words.shape[1])
+        entries = self._tf_idf(training_words).flatten().numpy(), (items, training_words.flatten().numpy())
+        bags_of_words = sparse.csr_matrix(entries, shape=(len(levels), len(self.rarity)))
+        regression = Ridge(PRICE_RIDGE, fit_intercept=False).fit(bags_of_words, levels)
+        self.prices = torch.from_numpy(regression.coef_).float()
+
+    def price_levels(self, words: Tensor) -> Tensor:
+        """From (outfits, places, words) to (outfits, places, 1): how dear each item sounds, for its category."""
+        assert self.prices is not None
+        rows = words.clamp(max=self.unseen)
+        return (self._tf_idf(rows) * self.prices[rows]).sum(-1, keepdim=True)
 
     def _tf_idf(self, rows: Tensor) -> Tensor:
         """A value for each word of each name, in the shape of `rows`. A name is scaled halfway to unit length."""

@@ -116,7 +116,7 @@ class ItemReader:
             elif modality == "text":
                 features[modality] = self._text_features(names)
             else:
-                features[modality] = Features(np.zeros((1, size), np.float32), np.zeros(len(items), np.int64))
+                features[modality] = Features.absent(size, len(items))
         if self.run.vocabulary:
             features["words"] = word_features(names, self.run.vocabulary)
         return features

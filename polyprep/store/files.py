@@ -26,7 +26,7 @@ from polyprep.store.settings import PathLike, fingerprint
 from polyprep.store.spool import MAX_SPOOL_BYTES, Entry, spooled
 
 SIZE_LIMITS = {IMAGE_SUFFIXES: MAX_IMAGE_BYTES, LABEL_SUFFIXES: MAX_LABEL_BYTES, PARQUET_SUFFIXES: MAX_SPOOL_BYTES}
-READ_SUFFIXES = IMAGE_SUFFIXES + LABEL_SUFFIXES + PARQUET_SUFFIXES
+READ_SUFFIXES = tuple(suffix for suffixes in SIZE_LIMITS for suffix in suffixes)
 
 
 def _is_system(part: str) -> bool:

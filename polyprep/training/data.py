@@ -18,7 +18,8 @@ from polyprep.encode.colours import COLOURS
 from polyprep.encode.embedding import Embedder, names_of
 from polyprep.encode.encoders import Preprocessor, load_resnet
 from polyprep.images.normalization import transform_of
-from polyprep.model.network import InputSizes, OutfitTransformer, Whitening
+from polyprep.model.network import OutfitTransformer, Whitening
+from polyprep.model.settings import InputSizes
 from polyprep.model.weighting import likes_weights
 from polyprep.model.words import vocabulary_of
 from polyprep.store.errors import PolyprepError, SettingsError
@@ -27,6 +28,7 @@ from polyprep.training.feature_tables import FeatureTables, Readers, StoredItems
 from polyprep.training.fine_tune_images import FineTuneImages
 from polyprep.training.misfits import Misfits
 from polyprep.training.objective import Epoch, ItemLabels
+from polyprep.training.prices import price_levels
 from polyprep.training.settings import TrainSettings
 
 WHITENING_SAMPLE = 30_000  # items
@@ -82,10 +84,12 @@ class TrainingData:
         self.features = self.readers.features(embedder, seen_items)
         self._check_features()
 
+        self.prices = price_levels(dataset, train_rows, self.categories.codes) if self.readers.vocabulary else None
         self.input_sizes = InputSizes(
             dimensions={name: table.vectors.shape[1] for name, table in self.features.items() if name != "words"},
             vocabulary=len(self.readers.vocabulary),
             categories=len(self.categories.names),
+            has_prices=self.prices is not None,
         )
         self.fine_tune_images = None
         if settings.fine_tune:
@@ -150,7 +154,7 @@ class TrainingData:
     def new_network(self) -> OutfitTransformer:
         """An untrained network, with its whitening and word statistics fitted to the training items."""
         backbone = load_resnet(self.encoders["image"]) if self.settings.fine_tune else None
-        network = OutfitTransformer(self.settings, self.input_sizes, backbone)
+        network = OutfitTransformer(self.settings, self.input_sizes, self.categories.types, backbone)
         train_rows = self.positives.rows
         sample_rows = np.sort(np.random.default_rng(0).permutation(train_rows)[:WHITENING_SAMPLE])
         for modality, whitening in network.whitening.items():
@@ -158,6 +162,9 @@ class TrainingData:
                 whitening.adapt(torch.from_numpy(self.features[modality].of(sample_rows)))
         if network.pairs and network.pairs.words:
             network.pairs.words.adapt(torch.from_numpy(self.features["words"].of(train_rows)))
+            if self.prices:
+                priced_words = torch.from_numpy(self.features["words"].of(self.prices.rows))
+                network.pairs.words.adapt_prices(priced_words, self.prices.levels)
         return network
 
     def _epoch_negatives(self, rng: np.random.Generator) -> Negatives:

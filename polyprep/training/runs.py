@@ -23,7 +23,8 @@ from polyprep.encode.settings import medium_of
 from polyprep.evaluation.calibration import Calibration, probabilities
 from polyprep.evaluation.split_evaluation import Predictor
 from polyprep.images.normalization import Transform
-from polyprep.model.network import InputSizes, OutfitTransformer
+from polyprep.model.network import OutfitTransformer
+from polyprep.model.settings import InputSizes
 from polyprep.store.errors import PolyprepError
 from polyprep.store.folder import Folder, kind_of
 from polyprep.store.settings import PathLike, Workers
@@ -102,7 +103,8 @@ class Run:
     def network(self) -> OutfitTransformer:
         with torch.random.fork_rng([]):
             backbone = load_resnet(self.encoders["image"]) if self.record.settings.fine_tune else None
-            network = OutfitTransformer(self.record.settings, self.record.shape, backbone)
+            category_types = [kind for _, kind in self.record.categories]
+            network = OutfitTransformer(self.record.settings, self.record.shape, category_types, backbone)
         network.load_state_dict(load(self.folder.read(WEIGHTS)))
         return network.to(self.device).eval()
 
@@ -142,7 +144,7 @@ class Run:
         # A modality that no item has still needs its row of zeros, of the size that the network expects.
         for modality, size in self.record.shape.dimensions.items():
             if not features[modality].numbers.any():
-                features[modality] = Features(np.zeros((1, size), np.float32), features[modality].numbers)
+                features[modality] = Features.absent(size, len(items.names))
         return features
 
     @property

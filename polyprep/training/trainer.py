@@ -23,7 +23,7 @@ from polyprep.training.runs import DATASET_NOTE
 from polyprep.training.settings import TrainOptions, TrainSettings
 from polyprep.training.train_state import EpochRow
 
-VERSION = "2"
+VERSION = "3"
 
 
 @contextmanager

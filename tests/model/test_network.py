@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from polyprep.encode.linear import Linear
 from polyprep.model.layers import EncoderLayer, Packing, dropout, mish_dropout
 from polyprep.model.loss import focal_loss
-from polyprep.model.network import InputSizes, OutfitTransformer
-from polyprep.model.settings import NetworkSettings
+from polyprep.model.network import OutfitTransformer
+from polyprep.model.settings import InputSizes, NetworkSettings
 from polyprep.model.weighting import likes_weights
 from polyprep.model.words import Words, word_ids
 
@@ -42,9 +42,9 @@ def test_extreme_logits_keep_a_finite_loss_and_weights_can_be_clipped():
 @given(st.integers(2, 8), st.integers(0, 4), st.sampled_from([0, 8]), st.integers(0, 99))
 def test_item_order_padding_and_neighbours_change_no_score(size, padding, pair_rank, seed):
     torch.manual_seed(seed)
-    shape = InputSizes(dimensions={"image": 6, "text": 5}, vocabulary=9, categories=2)
+    shape = InputSizes(dimensions={"image": 6, "text": 5}, vocabulary=9, categories=2, has_prices=True)
     settings = NetworkSettings(width=4, pair_rank=pair_rank, style_networks=pair_rank, composition=pair_rank > 0)
-    network = OutfitTransformer(settings, shape).eval()
+    network = OutfitTransformer(settings, shape, ["tops", "shoes"]).eval()
     for tensor in network.state_dict().values():
         tensor.normal_(0, 0.5)
     length = size + padding
@@ -90,6 +90,16 @@ def test_dropout_has_its_rate_keeps_the_mean_and_masks_the_gradient():
     assert [(dropped == 0).float().mean().item(), dropped.mean().item() / 2] == pytest.approx([0.3, 1], abs=0.01)
     assert fused.mean().item() == pytest.approx(F.mish(values).mean().item(), rel=0.01)
     assert torch.equal(fused == 0, values.grad == 0)
+
+
+def test_a_brand_tells_the_price_level_of_its_other_items():
+    names, vocabulary = ["dear top", "dear hat", "cheap top", "cheap bag"] * 10, ["bag", "cheap", "dear", "hat", "top"]
+    words, training_words = Words(5, 4, has_prices=True), torch.tensor(word_ids(names, vocabulary))
+    words.adapt(training_words)
+    words.adapt_prices(training_words, np.array([1.0, 1, -1, -1] * 10))
+    asked = torch.tensor(word_ids(["dear coat", "cheap coat", "unheard of"], vocabulary))
+    dear, cheap, unknown = words.price_levels(asked[None]).flatten()
+    assert dear > unknown == 0 > cheap
 
 
 def test_an_unseen_brand_matches_itself():

@@ -80,6 +80,14 @@ def test_the_same_holds_for_real_names(text_run, text_scorer):
     assert pumps.problem == "all 3 items look like one kind: shoes"
 
 
+def test_only_a_repeat_or_a_majority_of_one_type_fails_a_set(text_scorer):
+    twins = ["loewe leather loafers", "loewe leather tote", "loewe leather belt", "loewe leather skirt"]
+    repeated = ["lace blouse", "maxi skirt", "suede boots", "straw hat", "Suede Boots"]
+    alike, twice = text_scorer.score([[(None, name) for name in names] for names in (twins, repeated)])
+    assert (alike.problem, alike.compatible) == (None, True)
+    assert (twice.problem, twice.compatible) == ("items 3 and 5 are the same", False)
+
+
 def test_no_keyword_takes_the_plain_names(text_scorer):
     rng = np.random.default_rng(0)
     outfits = [[(None, name) for name in rng.choice(PLAIN_NAMES.split(), 3, replace=False)] for _ in range(500)]

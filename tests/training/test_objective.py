@@ -6,7 +6,8 @@ import torch
 
 from polyprep.encode.embedding import Features
 from polyprep.model import layers
-from polyprep.model.network import InputSizes, OutfitTransformer
+from polyprep.model.network import OutfitTransformer
+from polyprep.model.settings import InputSizes
 from polyprep.training import stepping
 from polyprep.training.feature_tables import FeatureTables
 from polyprep.training.objective import Epoch, ItemLabels, Objective
@@ -24,7 +25,9 @@ def objective_on(device, training=False, weight=1):
     vectors = {name: rng.random((31, size), np.float32) for name, size in sizes.items()}
     vectors["words"] = rng.integers(0, 14, (31, 12), np.int32)
     settings = TrainSettings(width=8, pair_rank=4, modality_dropout=0.1 * training, learning_rate=1e-9)
-    network = OutfitTransformer(settings, InputSizes(dimensions=sizes, vocabulary=9, categories=3))
+    network = OutfitTransformer(
+        settings, InputSizes(dimensions=sizes, vocabulary=9, categories=3), ["tops", "shoes", "shoes"]
+    )
     tables = FeatureTables.of({name: Features(values, 1 + np.arange(30)) for name, values in vectors.items()}, where)
     codes = torch.arange(31, device=where)
     objective = Objective(network.to(where).train(training), ItemLabels(codes % 3, codes % 2, codes), settings)
