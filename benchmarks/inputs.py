@@ -35,14 +35,14 @@ def _distinct_copy(pool: list[bytes], number: int) -> bytes:
     return photo[:2] + b"\xff\xfe\x00\x0a" + number.to_bytes(8) + photo[2:]
 
 
-def write_catalogue(folder: Path, products: int, outfits: int, pool: list[bytes] | None) -> Path:
+def write_catalogue(folder: Path, products: int, outfits: int, pool: list[bytes] | None, categories: int = 40) -> Path:
     """Outfits of 3 to 8 items, with no splits. A few products are in very many, and a fifth repeat the look before."""
     rng = np.random.default_rng(outfits)
     folder.mkdir(parents=True)
     ids = np.array([f"SKU-{number:07d}" for number in range(products)])
     table = {
         "product_id": ids,
-        "category": [f"family {number % 40}" for number in range(products)],
+        "category": [f"family {number % categories}" for number in range(products)],
         "name": [f"brand{number % 997} colour{number % 41} garment{number % 40}" for number in range(products)],
         "colour": [f"colour{number % 41}" for number in range(products)],
         "season": [f"season {number % 7}" for number in range(products)],

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 import polyprep
+from benchmarks import completion
 from benchmarks.inputs import photo_pool, write_catalogue, write_dump
 from benchmarks.timing import Timing, call, command
 
@@ -185,6 +186,37 @@ def catalogue(bench: Bench) -> Rows:
     yield _alone(f"split by product, {size}", command("split", dataset, "--by", "product"))
 
 
+def complete(bench: Bench) -> Rows:
+    """The run reads attributes alone, so that nothing needs embedding. Vectors have the same size for any run."""
+    run, training_raw = bench.scratch(), write_catalogue(bench.scratch(), 2000, 1500, None)
+    polyprep.train(polyprep.build(training_raw, bench.scratch(), export=False), run, text_encoder="none", epochs=1)
+    for products, categories, queries in (
+        (5000, 40, 1000),
+        (200_000, 40, 200_000),
+        (200_000, 8, 50_000),
+        (200_000, 1, 10_000),
+    ):
+        dataset = polyprep.convert(write_catalogue(bench.scratch(), products, 10, None, categories), bench.scratch())
+        questions = completion.write_questions(bench.scratch().with_suffix(".csv"), dataset, queries)
+        size, one = f"{products:,} products in {categories} categories", ["--dataset", dataset, "--wanted", "family 0"]
+        for state in ("making", "with cached"):
+            yield _alone(
+                f"complete, {state} vectors, {size}", command("complete", run, "--product", "SKU-0000001", *one)
+            )
+        for task in ("one category", "whole outfits")[: 1 + (categories > 1)]:
+            warm = call("completion.warm_query", run, dataset, questions, task)
+            yield _alone(f"a warm query for {task}, {size}", warm._replace(whole=warm.inner))
+        arrays = completion.save_arrays(run, dataset, questions, bench.scratch().with_suffix(".npz"))
+        api = call("completion.batch", run, dataset, questions, bench.scratch().with_suffix(".csv"))
+        cli = command(
+            "complete", run, "--dataset", dataset, "--batch", questions, "--out", bench.scratch().with_suffix(".csv")
+        )
+        yield _versus(
+            f"{queries:,} queries, {size}", "bare NumPy", call("completion.with_numpy", arrays), api, cli, 0.02
+        )
+
+
 JOBS = {
-    job.__name__: job for job in (build, stats, normalize, negatives, embed, train, learn, choice, growth, catalogue)
+    job.__name__: job
+    for job in (build, stats, normalize, negatives, embed, train, learn, choice, growth, catalogue, complete)
 }

@@ -13,6 +13,9 @@ from polyprep.encode.embedding import EmbeddedCounts as EmbeddedCounts
 from polyprep.evaluation.results import Evaluation as Evaluation
 from polyprep.images.statistics import ChannelStats as ChannelStats
 from polyprep.reports.pages import report as report
+from polyprep.scoring.completions import Completion as Completion
+from polyprep.scoring.completions import Suggestion as Suggestion
+from polyprep.scoring.completions import WholeOutfit as WholeOutfit
 from polyprep.scoring.items import Item as Item
 from polyprep.scoring.scorer import OutfitScore as OutfitScore
 from polyprep.scoring.scorer import Scorer as Scorer
@@ -115,6 +118,50 @@ def build(
         >>> outfits = dataset.table("kept_outfits", split="train")
     """
 
+def complete(
+    run: str | os.PathLike[str],
+    items: Sequence[Item | tuple[str | os.PathLike[str] | None, str | None] | str | os.PathLike[str]] = (),
+    *,
+    wanted: str | Sequence[str] = (),
+    top: int = 10,
+    only: str | os.PathLike[str] | Sequence[str] | None = None,
+    where: Mapping[Any, Any] = {},
+    device: str = "auto",
+    dataset: str | os.PathLike[str] | None = None,
+    outfit: str | os.PathLike[str] | None = None,
+    product: str | Sequence[str] = (),
+    item_id: int | Sequence[int] = (),
+    batch: str | os.PathLike[str] | None = None,
+    out: str | os.PathLike[str] | None = None,
+    report: str | os.PathLike[str] | None = None,
+) -> Completion | Any:
+    """Find the products that go best with some items, or with every outfit of a `batch` file.
+
+    Args:
+        run: A finished run.
+        items: As for `score`; one is enough.
+        wanted: Category or type to suggest (repeatable).  [default: build whole outfits]
+        top: Products for each category, or whole outfits.
+        only: File that lists the products to choose from, such as those in stock.
+        where: Choose only from products with this attribute (repeatable).
+        device: auto, cpu, cuda or cuda:N; auto takes CUDA if present.
+        dataset: Dataset to read.  [default: the one that the run was trained on]
+        outfit: Table with a `product_id`, or an `image`, a `text` or both, for each item.
+        product: Product id in the dataset (repeatable).
+        item_id: Item id in the dataset (repeatable).
+        batch: Table of many outfits: `outfit_id`, and `product_id` or an `image`, a `text` or both.
+        out: CSV or Parquet file for the results of a batch.
+        report: HTML page to write, with the photos.
+
+    Returns:
+        The best products of each wanted category or, with none wanted, whole outfits. For a batch, a data frame with
+        a row for each suggestion.
+
+    Example:
+        >>> completion = polyprep.complete("out/run", [(None, "lace blouse")], top=3)
+        >>> first_outfit = [product.name for product in completion.outfits[0].products]
+    """
+
 def convert(
     raw: str | os.PathLike[str],
     dataset: str | os.PathLike[str],
@@ -159,7 +206,7 @@ def convert(
     """
 
 def demo(out: str | os.PathLike[str], *, device: str = "auto", outfits: int = 1400, seed: int = 0) -> Demo:
-    """Generate a small dump, then build, train, evaluate, score and report.
+    """Generate a small dump, then build, train, evaluate, score, complete and report.
 
     Args:
         out: The folder for `raw`, `dataset` and `run`, and for `shop`, a catalogue to try.
@@ -168,7 +215,7 @@ def demo(out: str | os.PathLike[str], *, device: str = "auto", outfits: int = 14
         seed: Random seed.
 
     Returns:
-        The evaluation, the score of one test outfit, and the paths of the reports.
+        The evaluation, the score of one test outfit, outfits around its first item, and the paths of the reports.
 
     Example:
         >>> auc = polyprep.demo("small-demo", outfits=30).evaluation["auc"]
@@ -184,7 +231,7 @@ def embed(
     jobs: int | None = None,
     scheduler: str | None = None,
 ) -> EmbeddedCounts:
-    """Cache the features of the kept items' images and names.
+    """Cache the features of the kept items' images and names, and those of a catalogue's other products.
 
     Args:
         dataset: A filtered dataset.
@@ -224,7 +271,7 @@ def evaluate(
         scores: CSV or Parquet file for each example's label and score.
 
     Returns:
-        AUC, accuracy, precision, recall, F1 and fill-in-the-blank accuracy, with intervals and breakdowns.
+        AUC, accuracy, precision, recall, F1, fill-in-the-blank accuracy and retrieval, with intervals and breakdowns.
 
     Example:
         >>> result = polyprep.evaluate("out/run", split="valid")
@@ -468,7 +515,7 @@ def score(
         product: Product id in the dataset (repeatable).
         item_id: Item id in the dataset (repeatable).
         batch: Table of many outfits: `outfit_id`, and `product_id` or an `image`, a `text` or both.
-        out: CSV or Parquet file for the scores of a batch.
+        out: CSV or Parquet file for the results of a batch.
 
     Returns:
         The score, the verdict, the styles, and the item that fits least. For a batch, a data frame with a row for

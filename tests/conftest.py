@@ -17,7 +17,7 @@ settings.register_profile(
 settings.load_profile("quick")
 
 
-SLOW_FIXTURES = {"run", "text_run", "checkout", "real_data", "tiny_clip", "cluster", "visit"}
+SLOW_FIXTURES = {"run", "text_run", "shop_run", "checkout", "real_data", "tiny_clip", "cluster", "visit"}
 
 
 def pytest_collection_modifyitems(items):

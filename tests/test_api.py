@@ -30,7 +30,11 @@ polyprep.display.rerank("log.csv").ndgc  # wrong
 """
 
 
-@pytest.mark.parametrize("function", [*FUNCTIONS, polyprep.Scorer.score], ids=lambda function: function.__qualname__)
+@pytest.mark.parametrize(
+    "function",
+    [*FUNCTIONS, polyprep.Scorer.score, polyprep.Scorer.complete],
+    ids=lambda function: function.__qualname__,
+)
 def test_help_gives_the_meaning_of_every_argument(function):
     parameters = inspect.signature(function).parameters
     assert all(parameter.kind is not parameter.VAR_KEYWORD for parameter in parameters.values())

@@ -67,7 +67,13 @@ def test_links_lead_somewhere(page):
 
 
 PUBLIC = [getattr(package, name) for package in (polyprep, polyprep.display) for name in package.__all__]
-WITH_EXAMPLES = [*filter(inspect.isfunction, PUBLIC), polyprep.Dataset, polyprep.Scorer, polyprep.Scorer.score]
+WITH_EXAMPLES = [
+    *filter(inspect.isfunction, PUBLIC),
+    polyprep.Dataset,
+    polyprep.Scorer,
+    polyprep.Scorer.score,
+    polyprep.Scorer.complete,
+]
 
 
 @pytest.mark.parametrize("public", WITH_EXAMPLES, ids=lambda public: public.__qualname__)

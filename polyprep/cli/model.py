@@ -10,45 +10,30 @@ import click
 import polyprep
 from polyprep.cli.data import dataset_argument, path_argument
 from polyprep.cli.options import PATH, example, flags, given, json_flag, set_flag
+from polyprep.cli.outfits import complete, print_completion, print_score, run_argument, score, style
 from polyprep.cli.output import print_json, print_table
 from polyprep.cli.summaries import print_folder
 from polyprep.encode.settings import DeviceSettings, EmbedSettings
-from polyprep.reports.tables import breakdown_table, evaluation_context, metrics_table, sweep_tables
-from polyprep.scoring.settings import EvaluateSettings, ScoreSettings, StyleSettings
+from polyprep.reports.tables import (
+    breakdown_table,
+    evaluation_context,
+    metrics_table,
+    retrieval_context,
+    retrieval_table,
+    sweep_tables,
+)
+from polyprep.scoring.settings import EvaluateSettings
 from polyprep.store.console import cell
 from polyprep.training.settings import TrainOptions
 from polyprep.workflows.settings import DemoSettings
-
-run_argument = click.argument("run", type=PATH)
 
 
 def _print_evaluation(result: Mapping[str, Any]) -> None:
     click.echo(evaluation_context(result) + "\n")
     for table in (metrics_table(result), breakdown_table(result, "size"), breakdown_table(result, "likes")):
         print_table(*table)
-
-
-def _print_score(result: Any) -> None:
-    click.echo(f"Compatibility: {result.score:.3f} ({'' if result.compatible else 'not '}compatible)")
-    if result.problem:
-        click.echo(f"Not an outfit: {result.problem}")
-    for keyword, value in result.styles.items():
-        click.echo(f"As {keyword}: {cell(value)}")
-    best = ", ".join(f"{keyword} {value:.3f}" for keyword, value in result.best_styles.items())
-    click.echo(f"Best styles: {best or 'none, since style needs item text or a CLIP or SigLIP encoder'}")
-    if result.least_fitting is not None:
-        click.echo(f"Fits least: {result.items[result.least_fitting]}")
-
-
-def _print_batch(table: Any, out: Path | None, as_json: bool) -> None:
-    if out and not as_json:
-        click.echo(f"Scores: {out} ({table['compatible'].sum():,} of {len(table):,} outfits are compatible)")
-        return
-    cells = table.astype(object).where(table.notna(), None)
-    if as_json:
-        print_json(cells.to_dict("records"))
-    else:
-        print_table(list(table), cells.astype({"compatible": str}).to_numpy().tolist())
+    click.echo(retrieval_context(result) + "\n")
+    print_table(*retrieval_table(result))
 
 
 @click.command(epilog=example("demo out"))
@@ -61,7 +46,9 @@ def demo(out: Path, **settings: Any) -> None:
     click.echo()
     _print_evaluation(result.evaluation)
     click.echo(f"A test outfit: {', '.join(result.scored.items)}")
-    _print_score(result.scored)
+    print_score(result.scored)
+    click.echo(f"\nOutfits around its first item, {result.completed.items[0]}:")
+    print_completion(result.completed)
     click.echo("\nThe data is generated: these figures show that the chain works, not how good a model is.")
     click.echo("\n".join(f"Report: {page}" for page in result.reports))
 
@@ -124,42 +111,6 @@ def sweep(dataset: Path, out: Path, recipe: Path, overrides: dict[str, Any], **o
     click.echo(f"Report: {out / 'report.html'}")
 
 
-@click.command(
-    epilog=example(
-        'score runs/weighted --item top.jpg "lace blouse" --item - "maxi skirt" shoes.jpg --style boho',
-        "score runs/shop --product 007 --product B-12",
-        "score runs/shop --batch outfits.csv --out scores.csv",
-    )
-)
-@run_argument
-@click.argument("images", nargs=-1, type=PATH, metavar="[IMAGE]...")
-@click.option("--item", "pairs", nargs=2, multiple=True, metavar="IMAGE|- TEXT", help="An item with text (repeatable).")
-@flags(ScoreSettings)
-@json_flag
-def score(run: Path, images: tuple[Path], pairs: tuple[tuple[str, str]], as_json: bool, **settings: Any) -> None:
-    """Score an outfit, or a file of them, overall and by style."""
-    items = [(None if image == "-" else image, text) for image, text in pairs]
-    result = polyprep.score(run, [*items, *images], **given(settings))
-    if settings["batch"]:
-        _print_batch(result, settings["out"], as_json)
-    elif as_json:
-        print_json(vars(result))
-    else:
-        _print_score(result)
-
-
-@click.command(epilog=example("style runs/weighted --out styles.csv --method multi"))
-@run_argument
-@flags(StyleSettings)
-def style(run: Path, **settings: Any) -> None:
-    """Score every outfit of a split by style."""
-    table = polyprep.style(run, **given(settings))
-    firsts = table.iloc[:, 2:].dropna().idxmax(axis=1).value_counts()
-    print_table(["best style", "outfits"], firsts.items())
-    if settings["out"]:
-        click.echo(f"Scores: {settings['out']}")
-
-
 @click.command(epilog=example("report data/maryland", "report runs/weighted --out weighted.html"))
 @path_argument
 @click.option("--out", type=PATH, help="File to write.  [default: PATH/report.html]")
@@ -168,4 +119,4 @@ def report(path: Path, out: Path | None) -> None:
     click.echo(f"Report: {polyprep.report(path, out)}")
 
 
-COMMANDS = [embed, train, evaluate, sweep, score, style, report]
+COMMANDS = [embed, train, evaluate, sweep, score, complete, style, report]

@@ -21,7 +21,9 @@ def _points_at(dataset: Dataset, table: str, row_column: str, target: str, key: 
     """Whether each row of `table` has the `key` of the row of `target` that it names."""
     rows, keys = dataset.table(table, [row_column, key]).columns
     target_keys = dataset.table(target, [key])[0]
-    return bool(rows.fill_null(0).to_numpy().max() < max(1, len(target_keys)) and target_keys.take(rows).equals(keys))
+    return bool(
+        rows.fill_null(0).to_numpy().max(initial=0) < max(1, len(target_keys)) and target_keys.take(rows).equals(keys)
+    )
 
 
 def conversion_faults(dataset: Dataset) -> Iterator[str]:

@@ -201,7 +201,7 @@ def _likely_cause(dataset: Dataset, is_unusable: np.ndarray) -> str:
 
 def filter_step(draft: Draft, settings: FilterSettings) -> None:
     dataset = Dataset(draft)
-    dataset.step("convert")
+    dataset.require_outfits()
     if settings.display_type and ("display" not in draft.steps or draft.is_stale("display")):
         raise PolyprepError(
             f"{draft.path}: has no display types for these items; run `polyprep display classify --store` on it first, "

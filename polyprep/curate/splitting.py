@@ -105,7 +105,7 @@ def _warn_if_uneven(splits: np.ndarray, settings: SplitSettings) -> None:
 
 def assign_splits(tables: ConvertedTables, settings: SplitSettings | None) -> Assignment:
     """With no settings, a source keeps its own splits if it has any."""
-    if tables.has_own_splits and (settings is None or settings.by == BY_SOURCE):
+    if not len(tables.outfits) or (tables.has_own_splits and (settings is None or settings.by == BY_SOURCE)):
         return tables.own_splits()
     settings = settings or SplitSettings()
     if settings.by == BY_SOURCE:

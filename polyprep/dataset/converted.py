@@ -148,6 +148,9 @@ def write_converted(writer: Writer, tables: ConvertedTables, assignment: Assignm
         first_row = sum(map(len, source_rows.values()))
         source_rows[split] = _write_items(writer, split, tables, numbers, assignment.outside, first_row)
 
+    if not members:
+        write_table(writer, "items", ITEMS.empty_table())
+
     write_table(writer, "products", tables.products)
     names = tables.category_names
     write_table(writer, "categories", pa.table([list(names), list(names.values())], CATEGORIES))

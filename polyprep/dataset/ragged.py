@@ -1,6 +1,7 @@
 """Outfits as flat arrays, so that no step needs an object per outfit."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -30,10 +31,15 @@ class RaggedArray:
     def join(cls, *parts: Self) -> Self:
         return cls(np.concatenate([part.rows for part in parts]), np.concatenate([part.sizes for part in parts]))
 
+    @classmethod
+    def grouping(cls, codes: np.ndarray, groups: int = 0) -> Self:
+        """For each code from 0, the places in `codes` that hold it."""
+        return cls(np.argsort(codes, kind="stable"), np.bincount(codes, minlength=groups))
+
     def __len__(self) -> int:
         return len(self.sizes)
 
-    @property
+    @cached_property
     def starts(self) -> np.ndarray:
         """(groups,): where each group begins in `rows`."""
         return np.cumsum(self.sizes) - self.sizes
@@ -59,6 +65,11 @@ class RaggedArray:
     def keep(self, entry_mask: np.ndarray) -> Self:
         """The same groups, each with only its entries under the mask."""
         return type(self)(self.rows[entry_mask], self.count(entry_mask))
+
+    def less_each(self) -> Self:
+        """A group for each entry: its own group without it."""
+        own_groups = self.take(self.group_index)
+        return own_groups.keep(own_groups.position != self.position[own_groups.group_index])
 
     def count(self, entry_mask: np.ndarray) -> np.ndarray:
         """(groups,): how many of each group's entries are under the mask."""

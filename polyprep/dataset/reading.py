@@ -53,6 +53,8 @@ class Dataset:
 
     def step(self, name: str) -> Step:
         if name not in self.folder.steps:
+            if "convert" in self.folder.steps:
+                self.require_outfits()
             raise PolyprepError(f"{self.path}: needs `polyprep {name}` to be run on it first")
         return self.folder.steps[name]
 
@@ -102,7 +104,12 @@ class Dataset:
             )
         return self.folder.steps[f"negatives/{name}"]
 
+    def require_outfits(self) -> None:
+        if not self.splits:
+            raise PolyprepError(f"{self.path}: has products but no outfits, which this needs; build it with --outfits")
+
     def require_split(self, split: str) -> None:
+        self.require_outfits()
         if split not in self.splits:
             raise PolyprepError(f"{self.path}: has no {split} split, only {', '.join(self.splits)}")
 

@@ -28,7 +28,13 @@ def _can_write(folder: Path) -> bool:
     return os.access(next(path for path in (folder, *folder.parents) if path.exists()), os.W_OK)
 
 
-def _files_in(folders: Sequence[Path]) -> Iterator[VectorFile]:
+def cache_folders(dataset: Path | None, name: str) -> list[Path]:
+    """Where to look for what is cached under this name. New files go to the last."""
+    own = [dataset / name] if dataset else []
+    return own if own and _can_write(own[0]) else [*own, user_cache() / name]
+
+
+def files_in(folders: Sequence[Path]) -> Iterator[VectorFile]:
     for folder in folders:
         for path in sorted(folder.glob(f"[!.]*{SUFFIX}")):
             if file_size(path):  # a power cut can leave one empty
@@ -44,13 +50,12 @@ class FeatureCache:
             f"features/{modality}-{model}-{fingerprint(checkpoint.revision, preprocessing, *versions[:count])}"
             for count in range(len(versions) + 1)
         )
-        own = [dataset / name] if dataset else []
-        self.folders = own if own and _can_write(own[0]) else [*own, user_cache() / name]
+        self.folders = cache_folders(dataset, name)
         self.folder = self.folders[-1]  # for new features
         self._earlier_folders = [dataset / earlier for earlier in earlier_names] if dataset else []
 
     def keys(self) -> set[str]:
-        return {key for file in _files_in(self.folders) for key in file.keys}
+        return {key for file in files_in(self.folders) for key in file.keys}
 
     def add(self, keys: Sequence[str], vectors: np.ndarray) -> None:
         name, data = vector_file(keys, vectors)
@@ -58,7 +63,7 @@ class FeatureCache:
 
     def adopt_earlier(self, encode: Callable[[Sequence[str]], np.ndarray]) -> None:
         """Take over each file that earlier code wrote, if `encode` gives the same for a sample of its keys."""
-        for file in _files_in(self._earlier_folders):
+        for file in files_in(self._earlier_folders):
             sample = np.argsort([key.islower() for key in file.keys], kind="stable")[:SPOT_CHECKS]  # capitals first
             fresh = encode([file.keys[row] for row in sample])
             tolerance = SPOT_CHECK_TOLERANCE * np.abs(fresh).max()
@@ -71,7 +76,7 @@ class FeatureCache:
         """Zeros in row 0, which stands for no feature, and then a row per key. Memory-mapped above `max_bytes`."""
         rows = {key: row for row, key in enumerate(keys, 1)}
         matrix = np.zeros((1, 0), np.float32)
-        for file in _files_in(self.folders):
+        for file in files_in(self.folders):
             if not matrix.size:
                 matrix = self._allocate((len(keys) + 1, file.size), max_bytes)
             wanted = np.array([rows.get(key, 0) for key in file.keys])

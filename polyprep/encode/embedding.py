@@ -8,6 +8,7 @@ from typing import NamedTuple, TypedDict
 import numpy as np
 import pyarrow.compute as pc
 
+from polyprep.curate.candidates import Candidates
 from polyprep.dataset.ragged import distinct
 from polyprep.dataset.reading import Dataset
 from polyprep.encode.cache import FeatureCache
@@ -72,8 +73,8 @@ def photos_of(dataset: Dataset, rows: np.ndarray) -> np.ndarray:
     return photos
 
 
-def item_names(dataset: Dataset) -> list[str]:
-    return [name.strip() for name in dataset.texts(dataset.table("items", ["name"])[0])]
+def item_names(dataset: Dataset, table: str = "items") -> list[str]:
+    return [name.strip() for name in dataset.texts(dataset.table(table, ["name"])[0])]
 
 
 def _embed_images(
@@ -158,7 +159,13 @@ def chosen_checkpoints(dataset: Dataset, settings: EncoderSettings) -> dict[str,
     image_names = [name for name in (settings.image_encoder, *settings.more_image_encoders) if name.lower() != "none"]
     names = {f"image{number}" if number > 1 else "image": name for number, name in enumerate(image_names, 1)}
     names |= {"text": settings.text_encoder} if settings.text_encoder.lower() != "none" else {}
-    present = {"image": bool(dataset.source.images), "text": any(item_names(dataset))}
+    if dataset.splits:
+        present = {"image": bool(dataset.source.images), "text": any(item_names(dataset))}
+    else:
+        present = {
+            "image": bool((dataset.photo_numbers("products") >= 0).any()),
+            "text": any(item_names(dataset, "products")),
+        }
     return {
         modality: locate(name, medium_of(modality)) for modality, name in names.items() if present[medium_of(modality)]
     }
@@ -170,9 +177,18 @@ def names_of(dataset: Dataset, rows: np.ndarray) -> list[str]:
     return np.where(np.isin(np.arange(len(names)), rows), np.array(names, object), "").tolist()
 
 
+def _photos_and_names(dataset: Dataset) -> tuple[np.ndarray, list[str]]:
+    """Those of the kept items. In a catalogue, those of all that `complete` may suggest, which covers them."""
+    if not dataset.source.is_catalogue:
+        rows = dataset.kept().rows
+        return photos_of(dataset, rows), names_of(dataset, rows)
+    rows, names = np.flatnonzero(Candidates.of(dataset).is_offered), item_names(dataset, "products")
+    return dataset.photo_numbers("products")[rows], [names[row] for row in rows]
+
+
 @public
 def embed(dataset: PathLike, *, settings: EmbedSettings) -> EmbeddedCounts:
-    """Cache the features of the kept items' images and names.
+    """Cache the features of the kept items' images and names, and those of a catalogue's other products.
 
     Args:
         dataset: A filtered dataset.
@@ -184,7 +200,7 @@ def embed(dataset: PathLike, *, settings: EmbedSettings) -> EmbeddedCounts:
         >>> counts = polyprep.embed("out/dataset", text_encoder="none")
     """
     source = Dataset(dataset)
-    rows = source.kept().rows
+    photos, names = _photos_and_names(source)
     embedder = Embedder(source, settings.device, settings.part(Workers))
     checkpoints = chosen_checkpoints(source, settings)
     counts = EmbeddedCounts()
@@ -192,9 +208,9 @@ def embed(dataset: PathLike, *, settings: EmbedSettings) -> EmbeddedCounts:
         raise PolyprepError(f"{source.path}: the chosen encoders leave neither images nor item names to encode")
     for modality, checkpoint in checkpoints.items():
         if medium_of(modality) == "image":
-            _, keys, _ = embedder.cache_images(checkpoint, transform_of(source), photos_of(source, rows))
+            _, keys, _ = embedder.cache_images(checkpoint, transform_of(source), photos)
             counts["images"] = len(keys)
     if "text" in checkpoints:
-        _, keys, _ = embedder.cache_texts(checkpoints["text"], names_of(source, rows))
+        _, keys, _ = embedder.cache_texts(checkpoints["text"], names)
         counts["texts"] = len(keys)
     return counts

@@ -1,6 +1,7 @@
 """95% intervals by resampling. Whole outfits are resampled, since a positive and its negatives share items."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 
@@ -10,6 +11,7 @@ RESAMPLES = 1000
 RESAMPLES_AT_ONCE = 50
 
 
+@lru_cache(maxsize=2)
 def _resampled_counts(units: int) -> list[np.ndarray]:
     """How often each unit occurs in each resample, in batches of (RESAMPLES_AT_ONCE, units)."""
     rng = np.random.default_rng(0)
@@ -45,10 +47,16 @@ def metric_intervals(
 
 
 def mean_interval(values: np.ndarray) -> list[float] | None:
-    if not len(values):
-        return None
-    counts = np.concatenate(_resampled_counts(len(values)))
-    return _interval(counts @ values / len(values))
+    return ratio_intervals(values[:, None], np.ones((len(values), 1)))[0]
+
+
+def ratio_intervals(numerators: np.ndarray, denominators: np.ndarray) -> list[list[float] | None]:
+    """From two arrays (outfits, figures) to the interval of each figure, which is the ratio of its two sums."""
+    if not len(numerators):
+        return [None] * numerators.shape[1]
+    with np.errstate(invalid="ignore"):
+        ratios = [(counts @ numerators) / (counts @ denominators) for counts in _resampled_counts(len(numerators))]
+    return list(map(_interval, np.concatenate(ratios).T))
 
 
 def auc_difference(

@@ -3,7 +3,7 @@
 import numpy as np
 
 Calibration = tuple[float, float]  # a score is sigmoid(slope * logit + intercept)
-PRIOR_STRENGTH = 2
+PRIOR_STRENGTH, RANKING_PRIOR_STRENGTH = 2, 20
 MIN_SLOPE = 0.01  # it stays positive, to keep the order
 
 
@@ -44,6 +44,26 @@ def fit_blend(labels: np.ndarray, parts: np.ndarray, prior: np.ndarray) -> np.nd
     fitted = minimize(loss_and_gradient, start, jac=True, bounds=bounds).x
     weights = fitted[:-1] / spreads
     return np.append(weights, fitted[-1] - weights @ centres)
+
+
+def fit_ranking(signals: np.ndarray, is_candidate: np.ndarray, prior: np.ndarray) -> np.ndarray:
+    """A weight from 0 for each of the `signals` (blanks, candidates, signals), so that a softmax picks the first.
+
+    `is_candidate` (blanks, candidates) is false for padding. The weights are drawn towards those of `prior`.
+    """
+    from scipy.optimize import minimize
+    from scipy.special import log_softmax
+
+    spreads = signals[is_candidate].std(axis=0).clip(1e-6)
+    inputs, start = signals / spreads, prior * spreads
+
+    def loss_and_gradient(weights: np.ndarray) -> tuple[float, np.ndarray]:
+        log_chances, shift = log_softmax(np.where(is_candidate, inputs @ weights, -np.inf), axis=1), weights - start
+        loss = RANKING_PRIOR_STRENGTH * shift @ shift / 2 - log_chances[:, 0].sum()
+        expected = np.tensordot(np.exp(log_chances), inputs, 2)
+        return loss, RANKING_PRIOR_STRENGTH * shift + expected - inputs[:, 0].sum(axis=0)
+
+    return minimize(loss_and_gradient, start, jac=True, bounds=[(0, None)] * len(prior)).x / spreads
 
 
 def balanced_threshold(labels: np.ndarray, scores: np.ndarray) -> float:

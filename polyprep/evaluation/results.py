@@ -40,6 +40,33 @@ class LikesSubset(Subset):
     likes: str
 
 
+Recall = TypedDict(
+    "Recall",
+    {
+        "recall@10": float | None,
+        "recall@30": float | None,
+        "recall@50": float | None,
+        # Of the blanks whose answer is in no training outfit.
+        "new_recall@10": float | None,
+        "new_recall@30": float | None,
+        "new_recall@50": float | None,
+        "intervals": dict[str, list[float] | None],
+    },
+)
+PublishedRecall = TypedDict(
+    "PublishedRecall", {"recall@10": float, "recall@30": float, "recall@50": float, "categories": int}
+)
+
+
+class Retrieval(Recall):
+    """How well a ranking of all the products of a blank's category finds its answer."""
+
+    blanks: int
+    new_blanks: int
+    baselines: dict[str, Recall]
+    published_protocol: PublishedRecall | None
+
+
 class Evaluation(Headline):
     """What `evaluate` returns. docs/training.md explains each key."""
 
@@ -54,3 +81,4 @@ class Evaluation(Headline):
     by_size: list[SizeSubset]
     by_likes: list[LikesSubset]
     benchmarks: dict[str, float | None]
+    retrieval: Retrieval

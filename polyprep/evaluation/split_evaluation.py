@@ -13,6 +13,7 @@ from polyprep.dataset.reading import Dataset
 from polyprep.evaluation.bootstrap import mean_interval, metric_intervals
 from polyprep.evaluation.metrics import blank_credit, measure
 from polyprep.evaluation.results import Evaluation, Headline, LikesSubset, SizeSubset, Subset
+from polyprep.evaluation.retrieval import Ranker, RetrievalTest
 from polyprep.store.settings import fingerprint
 
 LIKES_BANDS = {"0 to 9": (0, 10), "10 to 99": (10, 100), "100 to 999": (100, 1000), "1000 and more": (1000, np.inf)}
@@ -93,7 +94,7 @@ class SplitEvaluation:
         fitb = float(self.blank_credit.mean()) if len(self.blank_credit) else None
         return {**measure(self.examples.labels, self.scores, self.threshold), "fitb": fitb, "threshold": self.threshold}
 
-    def results(self) -> Evaluation:
+    def results(self, rank: Ranker) -> Evaluation:
         examples = self.examples
         item_ids = np.asarray(self.dataset.table("items", ["item_id"])[0])[examples.outfits.rows]
         is_altered = np.asarray(self.dataset.table("kept_outfits", ["altered"], self.split)[0])
@@ -112,4 +113,5 @@ class SplitEvaluation:
             "by_size": self._by_size(),
             "by_likes": self._by_likes(),
             "benchmarks": self._benchmarks(),
+            "retrieval": RetrievalTest(self.dataset, self.split).results(rank),
         }

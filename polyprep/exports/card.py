@@ -132,6 +132,7 @@ def _record_set(table: str, schema: pa.Schema) -> dict[str, Any]:
 
 def _croissant(dataset: Dataset) -> dict[str, Any]:
     tables = dict.fromkeys(["outfits", "items", *(table for table, _ in _configs(dataset).values())])
+    split_tables = tables if dataset.splits else {}
     return {
         "@context": _CONTEXT,
         "@type": "sc:Dataset",
@@ -145,7 +146,7 @@ def _croissant(dataset: Dataset) -> dict[str, Any]:
                 "@type": "cr:FileSet",
                 "@id": f"{table}-files",
                 "encodingFormat": "application/x-parquet",
-                "includes": f"{table}/*/*.parquet" if table in tables else f"{table}/*.parquet",
+                "includes": f"{table}/*/*.parquet" if table in split_tables else f"{table}/*.parquet",
             }
             for table in (*tables, *_unsplit_tables(dataset))
         ],

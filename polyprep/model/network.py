@@ -186,3 +186,14 @@ class OutfitTransformer(nn.Module):
         packing = Packing(inputs["mask"])
         features, joined = self._features(inputs, packing)
         return self.composition.faults(self.composition.clues(joined, self._likeness(features, packing), packing))
+
+    def item_vectors(self, inputs: Inputs) -> dict[str, Tensor]:
+        """By name, vectors (outfits, places, size) whose products tell how well two items go together."""
+        packing = Packing(inputs["mask"])
+        features, joined = self._features(inputs, packing)
+        vectors = {f"features/{name}": packing.unpack(F.normalize(values)) for name, values in features.items()}
+        if self.pairs:
+            vectors |= self.pairs.item_vectors(features, inputs.get("words"), packing)
+        if self.style_networks:
+            vectors["style networks"] = packing.unpack(F.normalize(self.style_networks(joined).flatten(1)))
+        return {name: values * packing.mask[..., None] for name, values in vectors.items()}

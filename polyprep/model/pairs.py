@@ -78,6 +78,14 @@ class PairTerms(nn.Module):
             packed.append(self.words.style(packing.pack(words)))
         return list(map(packing.unpack, packed))
 
+    def item_vectors(self, features: dict[str, Tensor], words: Tensor | None, packing: Packing) -> dict[str, Tensor]:
+        """By name, the vectors (outfits, places, size) whose products the mix weighs."""
+        names = [f"styles/{name}" for name in (*self.styles, "words")]
+        vectors = dict(zip(names, self._styles(features, words, packing), strict=False))
+        if self.words and words is not None and self.words.prices is not None:
+            vectors["price"] = self.words.price_levels(words)
+        return vectors
+
     def forward(
         self, features: dict[str, Tensor], words: Tensor | None, packing: Packing, held_out: Tensor | None
     ) -> Tensor:

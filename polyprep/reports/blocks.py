@@ -52,12 +52,12 @@ class Plots(NamedTuple):
 
 
 class Card(NamedTuple):
-    """One item, with its photo as a data URI. A marked one was replaced."""
+    """One item, with its photo as a data URI. A marked one is framed, with that word."""
 
     name: str
     detail: str
     image: str | None
-    marked: bool = False
+    mark: str = ""
 
 
 class Strip(NamedTuple):
@@ -72,6 +72,7 @@ class Gallery(NamedTuple):
 
     heading: str
     strips: Sequence[Strip]
+    is_large: bool = False  # a strip on each line, with larger photos
 
 
 Block = str | Table | SideBySide | Plots | Gallery
@@ -103,7 +104,7 @@ def data_uri(media_type: str, data: bytes) -> str:
     return f"data:{media_type};base64,{base64.b64encode(data).decode()}"
 
 
-def _thumbnail(image: Image.Image, transform: Transform | None) -> str:
+def thumbnail(image: Image.Image, transform: Transform | None = None) -> str:
     data = io.BytesIO()
     square(transform.apply(image) if transform else image, THUMBNAIL_SIDE).save(data, "JPEG", quality=80)
     return data_uri("image/jpeg", data.getvalue())
@@ -126,7 +127,7 @@ class Cards:
             Card(
                 (name or item["product_id"])[:NAME_LENGTH],
                 item["image_error"] or self.category(item["category_id"]),
-                _thumbnail(decode(data).image, transform) if data else None,
+                thumbnail(decode(data).image, transform) if data else None,
             )
             for name, item, data in zip(
                 self.dataset.texts(items["name"]), items.to_pylist(), self.dataset.images(rows), strict=True

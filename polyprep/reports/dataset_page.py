@@ -100,7 +100,10 @@ def _pairs(dataset: Dataset, name: str, cards: Cards) -> Gallery:
     strips = []
     for position in _some(np.flatnonzero(examples.labels), PAIRS):
         real, drawn = examples.outfits.take(position + np.arange(2)).padded()
-        marked = [card._replace(marked=swapped) for card, swapped in zip(cards(drawn), real != drawn, strict=True)]
+        marked = [
+            card._replace(mark="replaced" if swapped else "")
+            for card, swapped in zip(cards(drawn), real != drawn, strict=True)
+        ]
         strips += [Strip("Real outfit", cards(real)), Strip(f"Its negative: {(real != drawn).sum()} replaced", marked)]
     return Gallery(f"{name}: strategy {step.settings['strategy']}, k = {step.settings['k']}", strips)
 

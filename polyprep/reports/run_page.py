@@ -11,8 +11,16 @@ from sklearn.metrics import roc_curve
 from polyprep.evaluation.split_evaluation import SplitEvaluation
 from polyprep.reports import plots
 from polyprep.reports.blocks import Block, Cards, Gallery, Page, Plots, Section, SideBySide, Strip, Table
-from polyprep.reports.tables import METRICS, breakdown_table, evaluation_context, metrics_table
+from polyprep.reports.tables import (
+    METRICS,
+    breakdown_table,
+    evaluation_context,
+    metrics_table,
+    retrieval_context,
+    retrieval_table,
+)
 from polyprep.scoring.keywords import KEYWORDS
+from polyprep.scoring.product_vectors import ProductVectors
 from polyprep.scoring.styles import Stylist
 from polyprep.store.console import log
 from polyprep.store.errors import PolyprepError
@@ -78,7 +86,9 @@ def _outfits(run: Run, found: SplitEvaluation) -> Section:
             rows, example = shown.rows[shown.group_index == number], examples[number]
             replaced = rows != kept.take(found.examples.sources[[example]]).rows
             styles = "" if np.isnan(fits[0]) else " · " + ", ".join(KEYWORDS[k] for k in np.argsort(-fits)[:2])
-            marked = [card._replace(marked=flag) for card, flag in zip(cards(rows), replaced, strict=True)]
+            marked = [
+                card._replace(mark="replaced" if flag else "") for card, flag in zip(cards(rows), replaced, strict=True)
+            ]
             strips.append(Strip(f"Score {scores[example]:.3f}{styles}", marked))
         galleries.append(Gallery(heading, strips))
     return Section("Outfits", galleries)
@@ -94,12 +104,13 @@ def run_page(path: Path) -> Page:
         log.warning("The report has no metrics: %s", str(error).partition(";")[0])
         sections.append(Section("Metrics", ["The dataset that this run was trained on is not here, or has changed."]))
     else:
-        result: Mapping[str, Any] = found.results()
+        result: Mapping[str, Any] = found.results(ProductVectors(run, dataset).rank)
         figures = {f"{found.split} {METRICS[name]}": result[name] for name in ("auc", "accuracy", "f1", "fitb")}
         tables = [
             Table(*rows) for rows in (metrics_table(result), *(breakdown_table(result, by) for by in ("size", "likes")))
         ]
         sections.append(Section("Metrics", [evaluation_context(result), SideBySide([t for t in tables if t.rows])]))
+        sections.append(Section("Retrieval", [retrieval_context(result), Table(*retrieval_table(result))]))
         if len(found.scores):
             sections += [Section("Scores", [_score_plots(found.examples.labels, found.scores)]), _outfits(run, found)]
     settings = [[name, str(value)] for name, value in record.settings.plain().items()]

@@ -75,6 +75,27 @@ def evaluation_context(result: Mapping[str, Any]) -> str:
     )
 
 
+def retrieval_context(result: Mapping[str, Any]) -> str:
+    blanks, new_blanks = result["retrieval"]["blanks"], result["retrieval"]["new_blanks"]
+    return (
+        f"Each of {blanks:,} items is looked for among all products of its category. "
+        f"{new_blanks:,} are new: no training outfit holds them."
+    )
+
+
+def retrieval_table(result: Mapping[str, Any]) -> Rows:
+    own = result["retrieval"]
+    rows = [
+        [name.replace("new_", "new products, "), own[name], span(interval)]
+        + [baseline[name] for baseline in own["baselines"].values()]
+        for name, interval in own["intervals"].items()
+    ]
+    published = dict(own["published_protocol"] or {})
+    published.pop("categories", None)
+    rows += [[f"Lin et al.'s protocol, {name}", value, "", "", ""] for name, value in published.items()]
+    return ["retrieval", "value", "95% interval", *own["baselines"]], rows
+
+
 def ndcg_table(ndcg: dict[str, list[float]]) -> Rows:
     top = len(ndcg["random"])
     ranks = sorted({rank for rank in (1, 3, 5, top) if rank <= top})

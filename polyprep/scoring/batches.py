@@ -22,7 +22,7 @@ def score_batch(scorer: Scorer, batch: Path, settings: ScoreSettings) -> pd.Data
     if clash := set(COLUMNS).intersection(asked):
         raise SettingsError(f"{clash.pop()!r} names a column already, so it cannot be a style here")
     output = settings.out and OutputFile(settings.out, batch)
-    outfit_ids, items, outfits = read_batch(batch)
+    outfit_ids, items, outfits, _ = read_batch(batch)
     if any(item.product is not None for item in items):
         scorer.reader.dataset.refuse_in_dump(settings.out)
 

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from PIL import Image
 
+from polyprep.dataset.ragged import RaggedArray
 from polyprep.dataset.reading import Dataset
 from polyprep.encode.embedding import Features, number_keys
 from polyprep.encode.encoders import ImageEncoder, Preprocessor, image_encoder, text_encoder
@@ -40,12 +41,25 @@ def as_item(given: GivenItem) -> Item:
     return item
 
 
-def _path_of(item: Item) -> str:
+def path_of(item: Item) -> str:
     return os.fspath(item.image) if isinstance(item.image, str | os.PathLike) else ""
 
 
 def describe(item: Item, position: int) -> str:
-    return item.text or _path_of(item) or str(item.product or f"item {position + 1}")
+    return item.text or path_of(item) or str(item.product or f"item {position + 1}")
+
+
+def require_readable(
+    run: Run, outfits: RaggedArray, items: list[Item], is_readable: np.ndarray, names: Sequence[str], fewest: int
+) -> None:
+    """Refuse an outfit with too few items that the run can read, and say so if any are left out."""
+    reads = f"{run.folder.path} reads only {' and '.join(run.media)}"
+    if len(blind := np.flatnonzero(outfits.count(is_readable[outfits.rows]) < fewest)):
+        too_few = f"fewer than {fewest}" if fewest > 1 else "none"
+        raise PolyprepError(f"outfit {names[blind[0]]}: {reads}, which {too_few} of its items have")
+    if len(unread := np.flatnonzero(~is_readable[outfits.rows])):
+        first = describe(items[outfits.rows[unread[0]]], outfits.position[unread[0]])
+        log.warning("%s, so it leaves out %d of the items, such as %s", reads, len(unread), first)
 
 
 def _merged(first: Features, second: Features, second_rows: Sequence[int]) -> Features:
@@ -100,7 +114,7 @@ class ItemReader:
 
     def _own_features(self, items: list[Item]) -> dict[str, Features]:
         names = [(item.text or "").strip() for item in items]
-        paths, file_numbers = number_keys([_path_of(item) for item in items])
+        paths, file_numbers = number_keys([path_of(item) for item in items])
         files = list(map(single_file, paths))  # a wrong path is a mistake, even if the run reads no photos
         for medium, noun, is_given in (
             ("image", "photos", any(item.image for item in items)),

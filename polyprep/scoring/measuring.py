@@ -4,6 +4,7 @@ import pyarrow as pa
 
 from polyprep.evaluation.results import Evaluation
 from polyprep.evaluation.split_evaluation import SplitEvaluation
+from polyprep.scoring.product_vectors import ProductVectors
 from polyprep.scoring.settings import EvaluateSettings
 from polyprep.store.console import log
 from polyprep.store.keywords import public
@@ -27,7 +28,7 @@ def evaluate(run: PathLike, *, settings: EvaluateSettings) -> Evaluation:
         run: A finished run.
 
     Returns:
-        AUC, accuracy, precision, recall, F1 and fill-in-the-blank accuracy, with intervals and breakdowns.
+        AUC, accuracy, precision, recall, F1, fill-in-the-blank accuracy and retrieval, with intervals and breakdowns.
 
     Example:
         >>> result = polyprep.evaluate("out/run", split="valid")
@@ -46,4 +47,4 @@ def evaluate(run: PathLike, *, settings: EvaluateSettings) -> Evaluation:
     evaluation = SplitEvaluation(loaded, dataset, negatives, settings.split, threshold)
     if output:
         save_table(output, _score_table(evaluation))
-    return evaluation.results()
+    return evaluation.results(ProductVectors(loaded, dataset).rank)

@@ -26,6 +26,7 @@ class Batch(NamedTuple):
     outfit_ids: list[str]
     items: list[Item]
     outfits: RaggedArray
+    wanted: list[list[str]]  # for each outfit
 
 
 def _first_values(table: pa.Table, columns: tuple[str, ...]) -> list[str | None]:
@@ -45,7 +46,7 @@ def _distinct_items(path: Path, table: pa.Table) -> tuple[list[Item], np.ndarray
             raise PolyprepError(f"{path}: item {row + 1} has neither an image nor a text, nor a product_id")
         photo = path.parent / Path(image.replace("\\", "/")).expanduser() if image else None
         items.append(Item(product=product_id) if product_id else Item(photo, text))
-    unread = [name for name in table.column_names if name not in (*ITEM_COLUMNS, "outfit_id")]
+    unread = [name for name in table.column_names if name not in (*ITEM_COLUMNS, "outfit_id", "wanted")]
     if unread and not all(item.product or (item.image and item.text) for item in items):  # one may hold what is lacking
         log.warning("%s: only image and text are read, and not %s", path, ", ".join(unread))
     return items, item_of_row
@@ -63,7 +64,22 @@ def read_batch(path: Path) -> Batch:
         raise PolyprepError(f"{path}: has no rows")
     if ids.null_count:
         raise PolyprepError(f"{path}: data row {ids.is_null().index(True).as_py() + 1}: its outfit_id is empty")
+    outfit_ids, outfit_of_row = pc.unique(ids).to_pylist(), integer_codes(ids)
+
+    wanted: list[list[str]] = [[] for _ in outfit_ids]
+    if "wanted" in table.column_names:
+        cells = text_column(table["wanted"])
+        is_wanting = np.asarray(cells.is_valid())
+        for outfit, word in zip(outfit_of_row[is_wanting].tolist(), cells.drop_null().to_pylist(), strict=True):
+            if not is_missing(word) and word not in wanted[outfit]:
+                wanted[outfit].append(word)
+        # A row may hold no item, and only say what is wanted.
+        item_cells = [text_column(table[name]).is_valid() for name in ITEM_COLUMNS if name in table.column_names]
+        holds_item = np.any(item_cells, axis=0) | ~is_wanting
+        table, outfit_of_row = table.filter(holds_item), outfit_of_row[holds_item]
+
+    rows = RaggedArray.grouping(outfit_of_row, len(outfit_ids))
+    if not rows.sizes.all():
+        raise PolyprepError(f"{path}: outfit {outfit_ids[rows.sizes.argmin()]!r} has no item")
     items, item_of_row = _distinct_items(path, table)
-    outfit_of_row = integer_codes(ids)
-    outfits = RaggedArray(item_of_row[np.argsort(outfit_of_row, kind="stable")], np.bincount(outfit_of_row))
-    return Batch(pc.unique(ids).to_pylist(), items, outfits)
+    return Batch(outfit_ids, items, RaggedArray(item_of_row[rows.rows], rows.sizes), wanted)

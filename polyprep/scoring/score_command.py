@@ -4,13 +4,30 @@ from collections.abc import Sequence
 from typing import Any
 
 from polyprep.scoring.batches import score_batch
-from polyprep.scoring.items import Item
+from polyprep.scoring.items import GivenItem, Item, as_item
 from polyprep.scoring.outfit_files import read_outfit
 from polyprep.scoring.scorer import OutfitScore, Scorer
-from polyprep.scoring.settings import ScoreSettings
+from polyprep.scoring.settings import ItemSources, ScoreSettings
 from polyprep.store.errors import SettingsError
 from polyprep.store.keywords import public
 from polyprep.store.settings import PathLike
+
+
+def check_item_sources(items: Sequence[GivenItem], settings: ItemSources) -> None:
+    if settings.batch and (items or settings.outfit or settings.item_id or settings.product):
+        raise SettingsError("give the items of one outfit, or --batch, not both")
+    if settings.out and not settings.batch:
+        raise SettingsError("--out is for the results of a --batch")
+
+
+def gathered_items(scorer: Scorer, items: Sequence[GivenItem], settings: ItemSources) -> list[Item]:
+    """One outfit, from all the ways in which its items can be given."""
+    outfit = list(map(as_item, items))
+    if settings.outfit:
+        outfit += read_outfit(settings.outfit)
+    if settings.item_id:
+        outfit += scorer.reader.dataset_items(settings.item_id)
+    return outfit + [Item(product=product_id) for product_id in settings.product]
 
 
 @public
@@ -35,17 +52,10 @@ def score(
         >>> result = polyprep.score("out/run", [(None, "lace blouse"), (None, "maxi skirt")], style="boho")
         >>> overall, as_boho = result.score, result.styles["boho"]
     """
-    if settings.batch and (items or settings.outfit or settings.item_id or settings.product):
-        raise SettingsError("give the items of one outfit, or --batch, not both")
-    if settings.out and not settings.batch:
-        raise SettingsError("--out is for the scores of a --batch")
-    scorer, outfit = Scorer(run, settings.device, settings.dataset), list(items)
+    check_item_sources(items, settings)
+    scorer = Scorer(run, settings.device, settings.dataset)
     if settings.batch:
         return score_batch(scorer, settings.batch, settings)
-    if settings.outfit:
-        outfit += read_outfit(settings.outfit)
-    if settings.item_id:
-        outfit += scorer.reader.dataset_items(settings.item_id)
-    outfit += [Item(product=product_id) for product_id in settings.product]
+    outfit = gathered_items(scorer, items, settings)
     [result] = scorer.score([outfit], style=settings.style, keywords=settings.keywords, method=settings.method)
     return result

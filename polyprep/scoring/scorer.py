@@ -1,7 +1,9 @@
 """Scoring users' own outfits."""
 
-from collections.abc import Sequence
+import os
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -10,13 +12,15 @@ from polyprep.dataset.converted import listed_items
 from polyprep.dataset.ragged import RaggedArray
 from polyprep.encode.embedding import Features
 from polyprep.encode.encoders import unit_length
-from polyprep.scoring.items import GivenItem, Item, ItemReader, as_item, describe
+from polyprep.scoring.completer import Completer
+from polyprep.scoring.completions import Completion, as_completion
+from polyprep.scoring.items import GivenItem, Item, ItemReader, as_item, describe, require_readable
 from polyprep.scoring.keywords import keyword_list, tidy_keywords
 from polyprep.scoring.problems import problems_of
-from polyprep.scoring.settings import DEFAULT_STYLE_METHOD, StyleChoice, StyleMethod
+from polyprep.scoring.settings import DEFAULT_STYLE_METHOD, DEFAULT_TOP, CompleteChoice, StyleChoice, StyleMethod
 from polyprep.scoring.styles import NO_STYLE, Stylist
 from polyprep.store.console import log
-from polyprep.store.errors import PolyprepError, SettingsError
+from polyprep.store.errors import SettingsError
 from polyprep.store.settings import PathLike
 from polyprep.training.feature_tables import FeatureTables, judge, predict
 from polyprep.training.outfit_views import pooled
@@ -52,7 +56,7 @@ class Verdicts(NamedTuple):
 
 
 class Scorer:
-    """Loads a run once, and scores any number of outfits. It needs a dataset only for items that are products.
+    """Loads a run once, and scores or completes any number of outfits. It needs a dataset only for products.
 
     Args:
         run: A finished run.
@@ -76,22 +80,12 @@ class Scorer:
         if len(odd := np.flatnonzero((outfits.sizes < MIN_ITEMS) | (outfits.sizes > largest))):
             raise SettingsError(f"outfit {names[odd[0]]}: an outfit is a list of {MIN_ITEMS} to {largest} items")
 
-    def _check_readable(
-        self, outfits: RaggedArray, items: list[Item], is_readable: np.ndarray, names: Sequence[str]
-    ) -> None:
-        reads = f"{self.run.folder.path} reads only {' and '.join(self.run.media)}"
-        if len(blind := np.flatnonzero(outfits.count(is_readable[outfits.rows]) < MIN_ITEMS)):
-            raise PolyprepError(f"outfit {names[blind[0]]}: {reads}, which fewer than {MIN_ITEMS} of its items have")
-        if len(unread := np.flatnonzero(~is_readable[outfits.rows])):
-            first = describe(items[outfits.rows[unread[0]]], outfits.position[unread[0]])
-            log.warning("%s, so it leaves out %d of the items, such as %s", reads, len(unread), first)
-
     def verdicts(self, items: list[Item], outfits: RaggedArray, names: Sequence[str]) -> Verdicts:
         """For `outfits` whose rows are places in `items`. Errors call them by their `names`."""
         self._check_sizes(outfits, items, names)
         features = self.reader.features(items)
         is_readable = np.any([table.numbers for table in features.values()], axis=0)
-        self._check_readable(outfits, items, is_readable, names)
+        require_readable(self.run, outfits, items, is_readable, names, MIN_ITEMS)
         tables = FeatureTables.of(features, self.run.device)
         output = judge(self.run.network, tables, outfits)
         problems = problems_of(self.run, tables, outfits, output.composition.numpy())
@@ -114,9 +108,8 @@ class Scorer:
 
     def _logits_without_each(self, verdicts: Verdicts, outfits: RaggedArray) -> np.ndarray:
         """For each item, the logit of its outfit without it. Item rows count from 0."""
-        outfit_of_each_item = outfits.take(outfits.group_index)
-        less_one_item = outfit_of_each_item.keep(outfit_of_each_item.rows != outfit_of_each_item.group_index)
-        return np.where(verdicts.is_readable, predict(self.run.network, verdicts.tables, less_one_item), -np.inf)
+        logits = predict(self.run.network, verdicts.tables, outfits.less_each())
+        return np.where(verdicts.is_readable, logits, -np.inf)
 
     def score(
         self,
@@ -172,3 +165,41 @@ class Scorer:
             )
             results.append(result)
         return results
+
+    @cached_property
+    def completer(self) -> Completer:
+        return Completer(self.reader)
+
+    def complete(
+        self,
+        items: Outfit | Item,
+        wanted: str | Sequence[str] = (),
+        *,
+        top: int = DEFAULT_TOP,
+        only: PathLike | Sequence[str] | None = None,
+        where: Mapping[str, str | Sequence[str]] | None = None,
+    ) -> Completion:
+        """Find the products that go best with some items.
+
+        Args:
+            items: One or more, as for `score`.
+            wanted: The categories or types to suggest. With none, it builds whole outfits.
+            top: How many products for each category, or how many whole outfits.
+            only: The product ids to choose from, or a file of them.
+            where: For some attributes, the value or values that a suggestion must have.
+
+        Returns:
+            The suggestions or the outfits, best first.
+
+        Example:
+            >>> completion = polyprep.Scorer("out/run").complete([polyprep.Item(text="lace blouse")], "shoes", top=3)
+            >>> best_id = completion.suggestions["shoes"][0].product_id
+        """
+        choice = CompleteChoice.parse({"wanted": wanted, "top": top, "only": only, "where": where or {}})
+        given = list(map(as_item, [items] if isinstance(items, str | os.PathLike | Item) else items))
+        if not given:
+            raise SettingsError("give one or more items to complete")
+        outfit = RaggedArray(np.arange(len(given)), np.array([len(given)]))
+        found, kinds = self.completer.suggest(given, outfit, [choice.wanted], choice, ["1"])
+        described = [describe(item, place) for place, item in enumerate(given)]
+        return as_completion(described, choice.wanted, found, kinds, self.completer.assortment)

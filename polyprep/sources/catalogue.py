@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from polyprep.dataset.converted import ConvertedTables, with_source_columns
 from polyprep.dataset.ragged import RaggedArray, distinct, first_rows, integer_codes
 from polyprep.dataset.splits import SPLIT_WORDS
-from polyprep.dataset.tables import ITEM_LABELS, OUTFIT_LABELS, PRODUCT_LABELS, PRODUCTS, with_nulls
+from polyprep.dataset.tables import ITEM_LABELS, OUTFIT_LABELS, OUTFITS, PRODUCT_LABELS, PRODUCTS, with_nulls
 from polyprep.sources.catalogue_files import RoleTable, read_role_tables
 from polyprep.sources.labels import MAX_OUTFIT_ITEMS, LabelFiles
 from polyprep.sources.settings import ConvertSettings
@@ -184,7 +184,11 @@ def read_catalogue(files: LabelFiles, settings: ConvertSettings) -> Catalogue:
     if settings.variant:
         raise SettingsError(f"{files.path}: a catalogue has no variants; `split --by product` removes overlap from it")
     product_table, outfit_table = read_role_tables(files, settings)
-    products, rows = _read_products(product_table), _OutfitRows(outfit_table)
+    products, image_paths = _read_products(product_table), product_table.texts("image")
+    if outfit_table is None:
+        no_items = RaggedArray(np.zeros(0, np.int64), np.zeros(0, np.int64))
+        return Catalogue(products, image_paths, OUTFITS.empty_table(), no_items, pa.nulls(0, pa.string()))
+    rows = _OutfitRows(outfit_table)
     listed, table_rows = rows.listed(products["product_id"].combine_chunks())
 
     # A further column describes the outfits or, if it varies within one, their items. A name that varies within
@@ -202,4 +206,4 @@ def read_catalogue(files: LabelFiles, settings: ConvertSettings) -> Catalogue:
     labels |= {"set_id": _integer_ids(rows.ids), "split": rows.splits(), "likes": rows.likes()}
     labels["extra"] = _as_json(of_outfits, len(listed))
     outfits = with_source_columns(with_nulls(labels, OUTFIT_LABELS), rows.ids)
-    return Catalogue(products, product_table.texts("image"), outfits, listed, _as_json(of_items, len(table_rows)))
+    return Catalogue(products, image_paths, outfits, listed, _as_json(of_items, len(table_rows)))

@@ -120,9 +120,17 @@ class RoleTable:
         return PolyprepError(f"{self.path}: data row {row + 1}: {cause}")
 
 
-def read_role_tables(files: LabelFiles, settings: ConvertSettings) -> tuple[RoleTable, RoleTable]:
-    """The products and the outfits. A column that was named must be in one that has its role."""
-    tables = {table: RoleTable(files, table, settings) for table in ROLES}
+def _lacks_outfits(files: LabelFiles, settings: ConvertSettings) -> bool:
+    """Whether nothing speaks of an outfits table: no file, and no column that only it could have."""
+    roles = [key.rpartition(".") for key in settings.column]
+    names_its_column = any(table == "outfits" or role not in ROLES["products"] for table, _, role in roles)
+    return not (settings.outfits or names_its_column or usual_tables(files, "outfits"))
+
+
+def read_role_tables(files: LabelFiles, settings: ConvertSettings) -> tuple[RoleTable, RoleTable | None]:
+    """The products and, if there are any, the outfits. A column that was named must be in one that has its role."""
+    present = ["products"] if _lacks_outfits(files, settings) else ["products", "outfits"]
+    tables = {table: RoleTable(files, table, settings) for table in present}
     for key, given in settings.column.items():
         only_table, _, role = key.rpartition(".")
         meant = [table for name, table in tables.items() if role in ROLES[name] and only_table in ("", name)]
@@ -130,4 +138,4 @@ def read_role_tables(files: LabelFiles, settings: ConvertSettings) -> tuple[Role
         if column_name(given) not in names:
             paths = " and ".join(str(table.path) for table in meant)
             raise PolyprepError(f"{paths}: no column {given!r} for the role {role}{nearest(given, names)}")
-    return tables["products"], tables["outfits"]
+    return tables["products"], tables.get("outfits")

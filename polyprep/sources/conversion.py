@@ -28,6 +28,9 @@ class Labelled(Protocol):
     @property
     def owners(self) -> int: ...
 
+    @property
+    def has_outfits(self) -> bool: ...
+
     def match_images(self, tree: FileTree, required: bool) -> Matched: ...
 
     def converted(self, photos: pa.Table) -> ConvertedTables:
@@ -38,6 +41,7 @@ class Labelled(Protocol):
 class _LabelledDump:
     dump: Dump
     benchmarks: dict[str, pa.Table]
+    has_outfits = True
 
     @property
     def source(self) -> Source:
@@ -70,6 +74,10 @@ class _LabelledCatalogue:
     @property
     def owners(self) -> int:
         return len(self.catalogue.products)
+
+    @property
+    def has_outfits(self) -> bool:
+        return bool(len(self.catalogue.outfits))
 
     def match_images(self, tree: FileTree, required: bool) -> Matched:
         return match_product_images(self.catalogue, tree, required)

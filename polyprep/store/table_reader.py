@@ -16,7 +16,7 @@ import pyarrow.parquet as pq
 
 from polyprep.store.columns import HEADER_ROWS, BadTable, Wanted, column_name, typed_column
 from polyprep.store.delimited import read_delimited, read_headless
-from polyprep.store.errors import PolyprepError
+from polyprep.store.errors import MissingColumn, PolyprepError
 from polyprep.store.members import PARQUET_SUFFIXES, WORKBOOK_SUFFIXES
 from polyprep.store.settings import PathLike
 from polyprep.store.table_writer import ESCAPED_TEXT
@@ -176,6 +176,20 @@ def read_table(
         raise PolyprepError(f"{path}: no such file")
     with _naming_errors(shown_as or path):
         return _tidy(_read_any(path, Wanted(required, any_of)))
+
+
+def read_list(file: PathLike, names: Sequence[str]) -> pa.ChunkedArray:
+    """The column with one of these names or, from a text file that has one column and no such header, every line."""
+    try:
+        table = read_table(file, any_of=names)
+    except MissingColumn:
+        if Path(file).suffix.lower() not in ("", ".txt", ".csv", ".tsv"):
+            raise
+        text = _text_bytes(Path(file)).decode()
+        if set(text) & set(",;\t|"):
+            raise
+        return pa.chunked_array([[line.strip().strip('"') for line in text.splitlines()]], pa.string())
+    return table[next(name for name in names if name in table.column_names)]
 
 
 def read_headless_table(text: str, origin: PathLike, names: Sequence[str]) -> pa.Table:

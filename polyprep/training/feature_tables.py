@@ -128,6 +128,13 @@ def judge(network: OutfitTransformer, tables: FeatureTables, outfits: RaggedArra
     return Output(*(torch.cat(tensors)[original_order] for tensors in zip(*outputs, strict=True)))
 
 
+@torch.inference_mode()
+def item_vectors(network: OutfitTransformer, tables: FeatureTables, rows: np.ndarray) -> dict[str, np.ndarray]:
+    """By name, the vectors (rows, size) that retrieval compares. They are zeros for an item that cannot be read."""
+    inputs = tables.gather(torch.from_numpy(rows.astype(np.int64))[:, None].to(tables.home))
+    return {name: vectors[:, 0].cpu().numpy() for name, vectors in network.eval().item_vectors(inputs).items()}
+
+
 def predict(network: OutfitTransformer, tables: FeatureTables, outfits: RaggedArray) -> np.ndarray:
     """The logit of each outfit."""
     return judge(network, tables, outfits).logits.double().numpy()

@@ -18,11 +18,12 @@ from polyprep.training import runs
 from polyprep.training.data import TrainingData
 from polyprep.training.fitting import Fitted
 from polyprep.training.outfit_views import reference_moments
+from polyprep.training.ranking_fit import ranking_of
 from polyprep.training.train_state import snapshot
 
 MIN_CALIBRATION_EXAMPLES = 100
 UNCALIBRATED: tuple[Calibration, float] = ((1, 0), 0.5)
-OUTPUTS = [runs.RECORD, runs.WEIGHTS, runs.VOCABULARY, runs.STYLE, runs.HISTORY, runs.ENCODERS]
+OUTPUTS = [runs.RECORD, runs.WEIGHTS, runs.VOCABULARY, runs.STYLE, runs.RANKING, runs.HISTORY, runs.ENCODERS]
 
 
 class TrainSummary(TypedDict):
@@ -81,6 +82,7 @@ def write_run(stage: Stage, embedder: Embedder, data: TrainingData, fitted: Fitt
     stage.write(runs.WEIGHTS, save(snapshot(fitted.network)))
     stage.write(runs.VOCABULARY, "\n".join(data.readers.vocabulary).encode())
     stage.write(runs.STYLE, reference_moments(embedder, data.encoders, data.readers.transform))
+    stage.write(runs.RANKING, ranking_of(data, fitted.network).model_dump_json().encode())
     stage.write(runs.HISTORY, csv_bytes(history_columns))
     return TrainSummary(
         epochs=len(history),

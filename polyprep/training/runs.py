@@ -30,6 +30,7 @@ from polyprep.store.folder import Folder, kind_of
 from polyprep.store.settings import PathLike, Workers
 from polyprep.training.feature_tables import FeatureTables, Readers, StoredItems, predict
 from polyprep.training.fine_tune_images import FineTuneImages
+from polyprep.training.ranking import Ranking
 from polyprep.training.settings import TrainSettings
 
 # A run that does not state these has a network without them.
@@ -38,6 +39,7 @@ RECORD = "run.json"
 WEIGHTS = "weights.safetensors"
 VOCABULARY = "vocabulary.txt"
 STYLE = "style.safetensors"
+RANKING = "ranking.json"
 HISTORY = "history.csv"
 ENCODERS = "encoders"
 DATASET_NOTE = "dataset"  # an absolute path, for a run that was moved on this machine
@@ -98,6 +100,10 @@ class Run:
     @cached_property
     def vocabulary(self) -> list[str]:
         return self.folder.read(VOCABULARY).decode().split()
+
+    @cached_property
+    def ranking(self) -> Ranking:
+        return Ranking.model_validate_json(self.folder.read(RANKING)) if self.folder.files(RANKING) else Ranking()
 
     @cached_property
     def network(self) -> OutfitTransformer:

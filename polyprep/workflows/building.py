@@ -22,7 +22,7 @@ from polyprep.workflows.settings import BuildSettings, Pipeline
 from polyprep.workflows.transaction import edit_dataset
 
 
-def _build(raw: PathLike, path: PathLike, command: BuildSettings, more_sets: Sequence[NegativeSettings]) -> Dataset:
+def _build(raw: PathLike, path: PathLike, command: BuildSettings, more_sets: Sequence[NegativeSettings]) -> None:
     if isinstance(command.reference, Path) and not command.reference.exists():  # found out before the long pass
         raise PolyprepError(f"{command.reference}: no such reference file or folder")
     for output in {path, command.write or path}:
@@ -37,6 +37,9 @@ def _build(raw: PathLike, path: PathLike, command: BuildSettings, more_sets: Seq
             raise SettingsError("--write needs a --reference to normalise to")
 
         origin = convert_step(draft, raw, stored_settings.convert_settings(draft, raw, command), workers)
+        if not dataset.splits:  # every other step works on outfits
+            origin.keep_in(draft)
+            return
         filter_step(draft, stored_settings.filter_settings(draft, command))
         if dataset.source.images:
             stats_step(draft)
@@ -53,7 +56,6 @@ def _build(raw: PathLike, path: PathLike, command: BuildSettings, more_sets: Seq
         if wants_export:
             export_steps(draft, dataset, main_set.set_name, workers)
         origin.model_copy(update={"negatives": main_set.set_name, "export": wants_export}).keep_in(draft)
-    return Dataset(path)
 
 
 @public
@@ -73,7 +75,8 @@ def build(raw: PathLike, dataset: PathLike, *, command: BuildSettings) -> Datase
         >>> dataset = polyprep.build("out/raw", "data/everything", keep="all", strategy="k", k=3)
         >>> outfits = dataset.table("kept_outfits", split="train")
     """
-    return _build(raw, dataset, command, ())
+    _build(raw, dataset, command, ())
+    return Dataset(dataset)
 
 
 @public
@@ -90,4 +93,5 @@ def run(recipe: PathLike, *, overrides: Annotated[Overrides, Pipeline]) -> Datas
         >>> dataset = polyprep.run("pipelines/default.yaml", raw="out/raw", dataset="data/from-recipe")
     """
     pipeline = Pipeline.from_recipe(recipe, overrides)
-    return _build(pipeline.raw, pipeline.dataset, pipeline, pipeline.more_negatives)
+    _build(pipeline.raw, pipeline.dataset, pipeline, pipeline.more_negatives)
+    return Dataset(pipeline.dataset)

@@ -96,6 +96,13 @@ def _note_no_images(tree: FileTree, matched: Matched) -> None:
     log.warning("Found no images in %s, so the dataset has none.%s Name them with --images.", tree.path, remark)
 
 
+def _allow_no_outfits(dataset: Dataset, files: LabelFiles) -> None:
+    lacks = f"{files.path}: has no outfits.* table"
+    if "convert" in dataset.folder.steps and dataset.splits:
+        raise PolyprepError(f"{lacks}, and {dataset.path} would lose its outfits; name one with --outfits")
+    log.warning("%s, so the dataset only offers products to `complete`. To train, name one with --outfits.", lacks)
+
+
 def _named_tables(raw: Path, settings: ConversionSettings) -> dict[str, Path]:
     """One within `raw` is noted relative to it, so that a later build from another folder reads that folder's."""
     named = {"products": settings.products, "outfits": settings.outfits}
@@ -117,6 +124,8 @@ def convert_step(draft: Draft, raw: PathLike, settings: ConversionSettings, work
 
     files = LabelFiles(labels)
     labelled = read_labels(files, settings)
+    if not labelled.has_outfits:
+        _allow_no_outfits(dataset, files)
     matched = Matched([None] * labelled.owners, {}, {})
     if not settings.no_images:
         matched = labelled.match_images(pictures, required=settings.images is not None)

@@ -7,6 +7,7 @@ from typing import Any
 from polyprep.dataset.reading import Dataset
 from polyprep.evaluation.results import Evaluation
 from polyprep.reports.pages import report
+from polyprep.scoring.completions import Completion
 from polyprep.scoring.measuring import evaluate
 from polyprep.scoring.score_command import score
 from polyprep.scoring.scorer import OutfitScore
@@ -21,10 +22,12 @@ from polyprep.store.stage import Stage, Writer
 from polyprep.training.runs import Run
 from polyprep.training.trainer import train
 from polyprep.workflows.building import build
+from polyprep.workflows.completing import complete
 from polyprep.workflows.settings import DemoSettings
 
 OUTPUTS = ["raw", "shop", "raw.sha256"]
 SHOP_OUTFITS = 300
+OUTFITS_SHOWN = 2
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,7 @@ class Demo:
 
     evaluation: Evaluation
     scored: OutfitScore
+    completed: Completion
     reports: list[Path]
 
 
@@ -46,13 +50,13 @@ def _refuse_real_work(dataset: Path, run: Path) -> None:
 
 @public
 def demo(out: PathLike, *, settings: DemoSettings) -> Demo:
-    """Generate a small dump, then build, train, evaluate, score and report.
+    """Generate a small dump, then build, train, evaluate, score, complete and report.
 
     Args:
         out: The folder for `raw`, `dataset` and `run`, and for `shop`, a catalogue to try.
 
     Returns:
-        The evaluation, the score of one test outfit, and the paths of the reports.
+        The evaluation, the score of one test outfit, outfits around its first item, and the paths of the reports.
 
     Example:
         >>> auc = polyprep.demo("small-demo", outfits=30).evaluation["auc"]
@@ -84,5 +88,6 @@ def demo(out: PathLike, *, settings: DemoSettings) -> Demo:
     return Demo(
         evaluate(run, device=settings.device),
         score(run, item_id=first, device=settings.device),
+        complete(run, item_id=first[:1], top=OUTFITS_SHOWN, device=settings.device),
         [report(dataset), report(run)],
     )

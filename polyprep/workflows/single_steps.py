@@ -61,6 +61,7 @@ def split(dataset: PathLike, *, command: SplitCommand) -> Dataset:
         >>> dataset = polyprep.split(polyprep.build("out/raw", "data/resplit"), by="product", shares=[0.6, 0.2, 0.2])
     """
     with edit_dataset(dataset) as draft:
+        Dataset(draft).require_outfits()
         resplit_step(draft, resplit_settings(draft, command))
     return Dataset(dataset)
 

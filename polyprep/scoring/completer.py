@@ -1,0 +1,200 @@
+"""Completing any number of outfits from a dataset's products."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from functools import cached_property, lru_cache
+from typing import NamedTuple
+
+import numpy as np
+import torch
+
+from polyprep.dataset.ragged import RaggedArray
+from polyprep.scoring.assortment import Assortment
+from polyprep.scoring.items import Item, ItemReader, describe, require_readable
+from polyprep.scoring.product_vectors import ITEMS_PER_PASS, ProductVectors, mean_vectors
+from polyprep.scoring.search import Found, Pool, search
+from polyprep.scoring.settings import CompleteChoice
+from polyprep.scoring.twins import Twins
+from polyprep.scoring.whole_outfits import Shapes, Shortlist, build_outfits
+from polyprep.store.console import log
+from polyprep.store.errors import SettingsError, some_of
+from polyprep.training.feature_tables import FeatureTables
+
+OUTFITS_AT_ONCE = 8192
+SHORTLIST = 64  # products of each type, beyond one for each outfit that is built
+
+
+class Suggestions(NamedTuple):
+    """An entry for each suggestion, outfit by outfit. In a whole outfit, all have its rank and its score."""
+
+    outfit: np.ndarray  # the number of the outfit that it completes
+    kind: np.ndarray  # the wanted category, or the chosen type, as a place in the list that comes with these
+    rank: np.ndarray
+    product_row: np.ndarray
+    score: np.ndarray
+
+
+class GivenItems(NamedTuple):
+    """What completion needs of each distinct item."""
+
+    vectors: np.ndarray  # (items, size), and zeros for one that the run cannot read
+    twins: RaggedArray  # the product rows that each bars
+    types: np.ndarray  # (items,), of names; None where the run cannot tell
+
+    @property
+    def is_readable(self) -> np.ndarray:
+        return np.asarray(self.vectors.any(axis=1))
+
+    def barred(self, outfits: RaggedArray) -> RaggedArray:
+        by_item = self.twins.take(outfits.rows)
+        return RaggedArray(by_item.rows, np.add.reduceat(by_item.sizes, outfits.starts))
+
+    def search(self, outfits: RaggedArray, pool: Pool, top: int) -> Found:
+        return search(mean_vectors(self.vectors, outfits), pool, self.barred(outfits), top)
+
+
+def _in_blocks(numbers: Sequence[int]) -> Iterator[np.ndarray]:
+    return (np.array(numbers[start : start + OUTFITS_AT_ONCE]) for start in range(0, len(numbers), OUTFITS_AT_ONCE))
+
+
+class Completer:
+    """Holds a dataset's product vectors, so that a query reads no file."""
+
+    def __init__(self, reader: ItemReader) -> None:
+        self.reader = reader
+        self.run = reader.run
+        self.products = ProductVectors(self.run, reader.dataset, keep=True)
+        self.assortment = Assortment(reader.dataset, self.products)
+        self.twins = Twins(reader.dataset)
+        self._ways_to_complete = lru_cache(4096)(lambda given, on_offer: self._shapes.lacking(given, on_offer))
+
+    @cached_property
+    def _shapes(self) -> Shapes:
+        if not self.run.ranking.shapes:
+            raise SettingsError(
+                f"{self.run.folder.path}: has no record of what outfits hold; name what is --wanted, or train again"
+            )
+        return Shapes(self.run.ranking.shapes)
+
+    @torch.inference_mode()
+    def _guessed_types(self, tables: FeatureTables, count: int) -> Sequence[str | None]:
+        if not (composition := self.run.network.composition):
+            return [None] * count
+        passes = torch.arange(count, device=tables.home)[:, None].split(ITEMS_PER_PASS)  # each item as an outfit
+        guesses = torch.cat([self.run.network.faults(tables.gather(rows)).commonest_type for rows in passes])
+        return [composition.type_names[guess] for guess in guesses.tolist()]
+
+    def _own_types(self, items: list[Item], tables: FeatureTables, twins: RaggedArray) -> list[str | None]:
+        """A photo of the catalogue has its product's type. Any other item's is guessed."""
+        types = list(self._guessed_types(tables, len(items)))
+        for place in np.flatnonzero(twins.sizes):
+            known_type = self.assortment.types[twins.rows[twins.starts[place]]].as_py()
+            if items[place].image and known_type in self._shapes.types:
+                types[place] = known_type
+        if all(types):
+            log.info("Taken for: %s", some_of([f"{types[n]} ({describe(item, n)})" for n, item in enumerate(items)]))
+        return types
+
+    def _tables(self, items: list[Item]) -> FeatureTables:
+        return FeatureTables.of(self.reader.features(items), self.run.device)
+
+    def _given_items(self, items: list[Item], needs_types: bool) -> GivenItems:
+        is_product = np.array([item.product is not None for item in items])
+        rows = self.assortment.rows([str(item.product) for item in items if item.product is not None])
+        vectors = np.zeros((len(items), self.products.vectors.shape[1]), np.float32)
+        types, twins = np.full(len(items), None), self.twins.of_products(rows)
+        vectors[is_product] = self.products.vectors[rows]
+        if needs_types:
+            types[is_product] = self.assortment.types.take(rows).to_pylist()
+            # A category that the run has not seen, such as next season's, counts as the type that it looks like.
+            if unseen := [place for place in np.flatnonzero(is_product) if types[place] not in self._shapes.types]:
+                types[unseen] = self._guessed_types(self._tables([items[place] for place in unseen]), len(unseen))
+
+        if own_items := [item for item in items if item.product is None]:
+            tables = self._tables(own_items)
+            own_twins = self.twins.of_own_items(own_items)
+            vectors[~is_product] = self.products.of_items(tables, len(own_items))
+            if needs_types:
+                types[~is_product] = self._own_types(own_items, tables, own_twins)
+            products_first = np.argsort(~is_product, kind="stable")
+            twins = RaggedArray.join(twins, own_twins).take(np.argsort(products_first))
+        return GivenItems(vectors, twins, types)
+
+    def _whole_outfits(
+        self, given: GivenItems, outfits: RaggedArray, is_allowed: np.ndarray | None, top: int
+    ) -> Iterator[tuple[int, str, int, int, float]]:
+        """The fields of each suggestion, with the name of its type."""
+        on_offer = self.assortment.types_on_offer(is_allowed)
+        if self.assortment.types_on_offer(None).isdisjoint(self._shapes.types):
+            raise SettingsError(
+                f"{self.reader.dataset.path}: has none of the categories that the run was trained on; "
+                "name what is --wanted"
+            )
+        readable = outfits.keep(given.is_readable[outfits.rows])
+        if None in given.types[readable.rows]:
+            raise SettingsError(
+                f"{self.run.folder.path}: was trained without composition, so it cannot tell what these items are; "
+                "name what is --wanted"
+            )
+        items_by_outfit = np.split(readable.rows, readable.starts[1:])
+        ways = [self._ways_to_complete(frozenset(given.types[items]), on_offer)[:top] for items in items_by_outfit]
+
+        outfits_lacking: dict[str, list[int]] = defaultdict(list)
+        for number, own_ways in enumerate(ways):
+            for name in {name for way in own_ways for name in way}:
+                outfits_lacking[name].append(number)
+        shortlisted: list[dict[str, np.ndarray]] = [{} for _ in ways]
+        for name, numbers in outfits_lacking.items():
+            pool = self.assortment.pool(name, is_allowed, type_only=True)
+            found = given.search(outfits.take(np.array(numbers)), pool, SHORTLIST + top)
+            for number, rows, scores in zip(numbers, *found, strict=True):
+                shortlisted[number][name] = rows[scores > -np.inf]
+
+        for number, items in enumerate(items_by_outfit):
+            shortlists = {
+                name: Shortlist(rows, self.products.vectors[rows], self.products.priors[rows])
+                for name, rows in shortlisted[number].items()
+            }
+            possible_ways = [way for way in ways[number] if all(len(shortlists[name].priors) for name in way)]
+            for rank, built in enumerate(build_outfits(given.vectors[items], possible_ways, shortlists, top), 1):
+                yield from ((number, name, rank, row, built.score) for name, row in built.product_rows.items())
+
+    def suggest(
+        self,
+        items: list[Item],
+        outfits: RaggedArray,
+        wanted: Sequence[Sequence[str]],
+        choice: CompleteChoice,
+        names: Sequence[str],
+    ) -> tuple[Suggestions, list[str]]:
+        """For `outfits` whose rows are places in `items`, each with its `wanted`. Errors call them by their `names`."""
+        spellings = {word: self.assortment.kind(word) for word in {word for words in wanted for word in words}}
+        is_allowed = self.assortment.allowed(choice.only, choice.where)
+        if is_allowed is None and not self.reader.dataset.source.is_catalogue:
+            is_allowed = self.twins.is_first  # a dump may have no product ids, and then each use is a product
+        given = self._given_items(items, needs_types=not all(wanted))
+        require_readable(self.run, outfits, items, given.is_readable, names, fewest=1)
+
+        outfits_wanting: dict[str, list[int]] = defaultdict(list)
+        for number, words in enumerate(wanted):
+            for kind in dict.fromkeys(spellings[word] for word in words):
+                outfits_wanting[kind].append(number)
+        kinds = {kind: code for code, kind in enumerate(dict.fromkeys([*outfits_wanting, *self.assortment.type_names]))}
+        parts: list[Sequence[np.ndarray]] = [[*np.zeros((4, 0), np.int32), np.zeros(0, np.float32)]]
+        for kind, numbers in outfits_wanting.items():
+            pool = self.assortment.pool(kind, is_allowed)
+            for block in _in_blocks(numbers):
+                found = given.search(outfits.take(block), pool, choice.top)
+                outfit, place = is_found = np.nonzero(found.scores > -np.inf)
+                kind_codes = np.full(len(place), kinds[kind])
+                parts.append(
+                    [block[outfit], kind_codes, 1 + place, found.product_rows[is_found], found.scores[is_found]]
+                )
+        for block in _in_blocks([number for number, words in enumerate(wanted) if not words]):
+            picks = self._whole_outfits(given, outfits.take(block), is_allowed, choice.top)
+            if entries := [(block[number], kinds[name], *rest) for number, name, *rest in picks]:
+                parts.append(list(map(np.array, zip(*entries, strict=True))))
+
+        columns = list(map(np.concatenate, zip(*parts, strict=True)))
+        by_outfit = np.argsort(columns[0], kind="stable")
+        return Suggestions(*(column[by_outfit] for column in columns)), list(kinds)

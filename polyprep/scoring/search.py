@@ -1,0 +1,60 @@
+"""Exact search for the products that fit best, in blocks of bounded size."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from polyprep.dataset.ragged import RaggedArray
+from polyprep.evaluation.retrieval import places_in
+
+SCORES_AT_ONCE = 1 << 24
+GROUP = 32  # scores that are first stood for by their highest
+
+
+class Pool(NamedTuple):
+    """The products that a search chooses from: their sorted `rows`, `vectors` (products, size) and `priors`."""
+
+    rows: np.ndarray
+    vectors: np.ndarray
+    priors: np.ndarray  # minus infinity for one that must not be chosen
+
+
+class Found(NamedTuple):
+    """Both are (queries, top), best first. Where the pool ran out, the score is minus infinity."""
+
+    product_rows: np.ndarray
+    scores: np.ndarray
+
+
+def _unordered_top(scores: np.ndarray, top: int) -> np.ndarray:
+    return np.argpartition(scores, -top, axis=1)[:, -top:]
+
+
+def _top_places(scores: np.ndarray, top: int) -> np.ndarray:
+    """(queries, top), in no order. The best scores lie in the groups whose highest are best, so few need ordering."""
+    queries, groups = len(scores), scores.shape[1] // GROUP
+    if groups < 2 * top:
+        return _unordered_top(scores, top)
+    best_groups = _unordered_top(scores[:, : GROUP * groups].reshape(queries, GROUP, groups).max(axis=1), top)
+    members = (best_groups[:, :, None] + groups * np.arange(GROUP)).reshape(queries, -1)
+    ungrouped = np.tile(np.arange(GROUP * groups, scores.shape[1]), (queries, 1))
+    places = np.hstack([members, ungrouped])
+    return np.take_along_axis(places, _unordered_top(np.take_along_axis(scores, places, 1), top), 1)
+
+
+def search(queries: np.ndarray, pool: Pool, barred: RaggedArray, top: int) -> Found:
+    """For `queries` (queries, size), each with product rows that are `barred` to it."""
+    top, per_block = min(top, len(pool.rows)), max(1, SCORES_AT_ONCE // len(pool.rows))
+    found = Found(np.empty((len(queries), top), np.int64), np.empty((len(queries), top), np.float32))
+    buffer = np.empty((min(per_block, len(queries)), len(pool.rows)), np.float32)
+    for start in range(0, len(queries), per_block):
+        block = np.arange(start, min(start + per_block, len(queries)))
+        scores = np.matmul(queries[block], pool.vectors.T, out=buffer[: len(block)])
+        scores += pool.priors
+        scores[places_in(pool.rows, barred.take(block))] = -np.inf
+        places = np.sort(_top_places(scores, top), axis=1)  # so that ties keep the catalogue's order
+        top_scores = np.take_along_axis(scores, places, 1)
+        best_first = np.argsort(-top_scores, axis=1, kind="stable")
+        found.product_rows[block] = pool.rows[np.take_along_axis(places, best_first, 1)]
+        found.scores[block] = np.take_along_axis(top_scores, best_first, 1)
+    return found

@@ -1,0 +1,76 @@
+"""Whole outfits: which types of item an outfit lacks, and a varied choice of products to fill them."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+CLASH_SHARE = 0.5  # two types clash if outfits hold both less often than this share of chance
+MISMATCH_WEIGHT = 0.02  # of a training outfit, for each of the given types that it lacks
+RAREST_CHOICE = 0.2  # of the commonest
+REUSE_PENALTY = 1e3  # more than any two fits differ, so a product recurs only when its type has no other
+
+
+class Shapes:
+    """The types of item that training outfits hold together, such as a dress, shoes and a bag."""
+
+    def __init__(self, shapes: Sequence[tuple[Sequence[str], int]]) -> None:
+        outfits_with: Counter[str] = Counter()
+        for types, count in shapes:
+            outfits_with.update(dict.fromkeys(types, count))
+        # Rare types, which are mostly the clothes, come first. Shoes and bags are then chosen to suit them.
+        self.types = sorted(outfits_with, key=lambda name: (outfits_with[name], name))
+        self.holds = np.array([[name in types for name in self.types] for types, _ in shapes])  # (shapes, types)
+        self.counts = np.array([count for _, count in shapes], float)
+        together = (self.holds.T * self.counts) @ self.holds
+        by_chance = np.outer(together.diagonal(), together.diagonal()) / self.counts.sum()
+        self.clashes = (together < CLASH_SHARE * by_chance) | np.eye(len(self.types), dtype=bool)
+
+    def lacking(self, given: frozenset[str], on_offer: frozenset[str]) -> list[tuple[str, ...]]:
+        """The usual ways to complete an outfit that holds the `given` types, commonest first."""
+        is_given, is_on_offer = (np.array([name in names for name in self.types]) for names in (given, on_offer))
+        additions = self.holds & is_on_offer & ~self.clashes[is_given].any(axis=0)
+        mismatches = (is_given & ~self.holds).sum(axis=1) + (self.holds & ~is_given & ~additions).sum(axis=1)
+        is_sound = additions.any(axis=1) & ((additions @ self.clashes.astype(int) * additions).max(axis=1) <= 1)
+        weights: Counter[tuple[str, ...]] = Counter()
+        for shape in np.flatnonzero(is_sound):
+            types = tuple(self.types[number] for number in np.flatnonzero(additions[shape]))
+            weights[types] += self.counts[shape] * MISMATCH_WEIGHT ** mismatches[shape]
+        return [types for types, weight in weights.most_common() if weight >= RAREST_CHOICE * max(weights.values())]
+
+
+class Shortlist(NamedTuple):
+    """The products of one type that suit the given items best."""
+
+    product_rows: np.ndarray
+    vectors: np.ndarray
+    priors: np.ndarray
+
+
+class Built(NamedTuple):
+    """What completes one outfit. Its `score` is the mean fit of its products."""
+
+    score: float
+    product_rows: dict[str, int]  # by type
+
+
+def build_outfits(
+    given: np.ndarray, ways: Sequence[tuple[str, ...]], shortlists: Mapping[str, Shortlist], count: int
+) -> list[Built]:
+    """Up to `count` outfits for the vectors `given` (items, size), best first. Each pick suits all before it."""
+    penalties = {name: np.zeros(len(shortlist.priors), np.float32) for name, shortlist in shortlists.items()}
+    outfits: dict[frozenset[int], Built] = {}
+    for number in range(count if ways else 0):
+        picks: dict[str, int] = {}
+        total, fits = given.sum(axis=0), []
+        for name in ways[number % len(ways)]:
+            shortlist = shortlists[name]
+            own_fits = shortlist.vectors @ total / (len(given) + len(picks)) + shortlist.priors
+            best = (own_fits - penalties[name]).argmax()
+            penalties[name][best] += REUSE_PENALTY
+            picks[name] = int(shortlist.product_rows[best])
+            fits.append(float(own_fits[best]))
+            total = total + shortlist.vectors[best]
+        outfits.setdefault(frozenset(picks.values()), Built(sum(fits) / len(fits), picks))
+    return sorted(outfits.values(), key=lambda outfit: -outfit.score)
