@@ -1,4 +1,4 @@
-"""A run's test figures over five negative sets, beside two baselines, and how sound its verdicts are."""
+"""A run's test figures over five negative sets, beside the baselines, and how sound its verdicts are."""
 
 import tempfile
 from pathlib import Path
@@ -6,50 +6,33 @@ from pathlib import Path
 import click
 import numpy as np
 import pandas as pd
-from scipy import sparse
 from sklearn.metrics import roc_auc_score
 
 import polyprep
+from polyprep.curate.example_sets import ExampleSet
 from polyprep.dataset.ragged import RaggedArray
-from polyprep.evaluation.split_evaluation import OutfitModel, Predictor, SplitEvaluation
+from polyprep.evaluation.baselines import TrainCounts, baseline_scores
+from polyprep.evaluation.split_evaluation import SplitEvaluation
+from polyprep.scoring.measured_run import MeasuredRun
 from polyprep.training.runs import Run
 
 SEEDS = range(5)
 
 
-class Counting:
-    """The mean log count, in train, of an outfit's products or of its pairs of products."""
-
-    def __init__(self, pairs: bool) -> None:
-        self.pairs = pairs
-
-    def predictor(self, dataset: polyprep.Dataset, rows: np.ndarray) -> Predictor:
-        product = np.asarray(dataset.table("items", ["product_row"])[0])
-
-        def holds(outfits: RaggedArray) -> sparse.csr_matrix:
-            entries = (np.ones(len(outfits.rows)), (outfits.group_index, product[outfits.rows]))
-            return sparse.csr_matrix(entries, shape=(len(outfits), dataset.source.products))
-
-        train = holds(dataset.kept("train"))
-        together = (train.T @ train).log1p()
-        uses = together.diagonal()
-        together -= sparse.diags(uses)
-
-        def predict(outfits: RaggedArray) -> np.ndarray:
-            held, sizes = holds(outfits), outfits.sizes
-            if not self.pairs:
-                return held @ uses / sizes
-            return np.asarray((held @ together).multiply(held).sum(axis=1)).ravel() / (sizes * (sizes - 1))
-
-        return predict
-
-    def probabilities(self, logits: np.ndarray) -> np.ndarray:
-        return logits
-
-
-def _figures(model: OutfitModel, dataset: polyprep.Dataset, set_names: list[str]) -> str:
-    found = pd.DataFrame(SplitEvaluation(model, dataset, name, "test", 0.5).headline() for name in set_names)
+def _figures(evaluations: list[SplitEvaluation]) -> str:
+    found = pd.DataFrame(evaluation.headline() for evaluation in evaluations)
     return f"{found['auc'].mean():.3f} | {found['fitb'].mean():.3f}"
+
+
+def _print_figures(dataset: polyprep.Dataset, runs: tuple[str, ...]) -> None:
+    test_sets = [ExampleSet(dataset, f"k7-star-seed{seed}" if seed else "k7-star", "test") for seed in SEEDS]
+    click.echo("| model | AUC | fill in the blank |")
+    baselines = [baseline_scores(dataset, test_set.outfits, TrainCounts(dataset)) for test_set in test_sets]
+    for name in baselines[0]:
+        by_set = zip(test_sets, baselines, strict=True)
+        click.echo(f"| {name} | {_figures([SplitEvaluation.of_scores(of, scores[name]) for of, scores in by_set])} |")
+    for run in map(MeasuredRun, runs):
+        click.echo(f"| {run.name} | {_figures(list(map(run.evaluation, test_sets)))} |")
 
 
 def _bare_items(dataset: polyprep.Dataset, folder: Path) -> pd.DataFrame:
@@ -88,16 +71,15 @@ def _verdicts(scorer: polyprep.Scorer, items: pd.DataFrame) -> str:
 
 @click.command()
 @click.argument("runs", nargs=-1, required=True)
-def main(runs: tuple[str, ...]) -> None:
+@click.option("--verdicts", is_flag=True, help="Also score spoiled outfits, which encodes the test photos again.")
+def main(runs: tuple[str, ...], verdicts: bool) -> None:
     """Print Markdown rows for RUNS of one dataset, to which it adds the negative sets."""
     path = Run(runs[0]).dataset(None).path
     for seed in SEEDS:
         dataset = polyprep.negatives(path, seed=seed)
-    set_names = [f"k7-star-seed{seed}" if seed else "k7-star" for seed in SEEDS]
-    click.echo("| model | AUC | fill in the blank |")
-    models: dict[str, OutfitModel] = {"popularity": Counting(pairs=False), "co-occurrence": Counting(pairs=True)}
-    for name, model in (models | {run: Run(run) for run in runs}).items():
-        click.echo(f"| {name} | {_figures(model, dataset, set_names)} |")
+    _print_figures(dataset, runs)
+    if not verdicts:
+        return
 
     click.echo("\n| run | a copy lowers the score | AUC against one category | those told why | real ones told |")
     with tempfile.TemporaryDirectory() as work:

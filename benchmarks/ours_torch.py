@@ -12,6 +12,7 @@ import torchvision  # noqa: F401  (imported before the clock starts, as for the 
 from benchmarks.timing import Timed, best_of
 from benchmarks.with_torch import time_steps, training_data
 from polyprep.encode import embedding
+from polyprep.encode.features import Features
 from polyprep.model import layers
 from polyprep.model.network import OutfitTransformer
 from polyprep.model.settings import InputSizes
@@ -34,9 +35,7 @@ def embed(dataset: str, device: str) -> Timed:
 
 def train(device: str, outfits: str, batch: str) -> Timed:
     (arrays, pairs), settings, where = training_data(int(outfits)), TrainSettings(preset="paper"), torch.device(device)
-    items = FeatureTables.of(
-        {name: embedding.Features(array, np.arange(len(array))) for name, array in arrays.items()}, where
-    )
+    items = FeatureTables.of({name: Features(array, np.arange(len(array))) for name, array in arrays.items()}, where)
     network = OutfitTransformer(settings, InputSizes(dimensions={"image": 512, "text": 384})).to(where)
     weights = torch.ones(pairs.shape[:2], device=where)
     epoch, no_labels = Epoch(pairs.to(where), weights, weights, weights[:, 0]), ItemLabels(*torch.zeros(3, 1))

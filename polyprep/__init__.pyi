@@ -1,15 +1,18 @@
 # Written by `make stubs` from the settings classes. Do not edit.
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
+import numpy
 import pandas
 
 from polyprep import display as display
 from polyprep.curate.leaks import Audit as Audit
 from polyprep.dataset.reading import Dataset as Dataset
 from polyprep.encode.embedding import EmbeddedCounts as EmbeddedCounts
+from polyprep.evaluation.own_models import Outfits as Outfits
+from polyprep.evaluation.results import Comparison as Comparison
 from polyprep.evaluation.results import Evaluation as Evaluation
 from polyprep.images.statistics import ChannelStats as ChannelStats
 from polyprep.reports.pages import report as report
@@ -21,11 +24,14 @@ from polyprep.scoring.scorer import OutfitScore as OutfitScore
 from polyprep.scoring.scorer import Scorer as Scorer
 from polyprep.store.errors import PolyprepError as PolyprepError
 from polyprep.store.errors import SettingsError as SettingsError
+from polyprep.training.outfit_dataset import OutfitDataset as OutfitDataset
+from polyprep.training.outfit_dataset import collate as collate
 from polyprep.training.run_writer import TrainSummary as TrainSummary
 from polyprep.workflows.demonstration import Demo as Demo
 from polyprep.workflows.inspection import FolderInfo as FolderInfo
 from polyprep.workflows.inspection import audit as audit
 from polyprep.workflows.inspection import info as info
+from polyprep.workflows.single_steps import remove as remove
 from polyprep.workflows.sweeps import SweepResults as SweepResults
 from polyprep.workflows.upgrading import upgrade as upgrade
 from polyprep.workflows.verification import Verdict as Verdict
@@ -116,6 +122,38 @@ def build(
     Example:
         >>> dataset = polyprep.build("out/raw", "data/everything", keep="all", strategy="k", k=3)
         >>> outfits = dataset.table("kept_outfits", split="train")
+    """
+
+def compare(
+    *models: str
+    | os.PathLike[str]
+    | Callable[[Outfits], Any]
+    | Sequence[str | os.PathLike[str] | Callable[[Outfits], Any]]
+    | Mapping[str, str | os.PathLike[str] | Callable[[Outfits], Any]],
+    device: str = "auto",
+    dataset: str | os.PathLike[str] | None = None,
+    split: Literal["train", "valid", "test"] = "test",
+    negatives: str | None = None,
+    retrieval: bool | None = None,
+    report: str | os.PathLike[str] | None = None,
+) -> Comparison:
+    """Measure models on the same examples, and give each one's difference from the first.
+
+    Args:
+        models: Each as for `evaluate`. They may come in a list, or in a mapping that gives their names.
+        device: auto, cpu, cuda or cuda:N; auto takes CUDA if present.
+        dataset: Dataset to read.  [default: the one that the run was trained on]
+        split: Split to score.
+        negatives: Name of the negative set, or benchmark for the source's own.  [default: the run's, or k7-star]
+        retrieval: Measure recall over all products too.  [default: for a run]
+        report: HTML page to write.
+
+    Returns:
+        The metrics of each model and each baseline, and their paired differences with 95% intervals.
+
+    Example:
+        >>> run, *baselines = polyprep.compare("out/run")["models"]
+        >>> low, high = baselines[0]["differences"]["auc"]["interval"]
     """
 
 def complete(
@@ -250,24 +288,27 @@ def embed(
     """
 
 def evaluate(
-    run: str | os.PathLike[str],
+    run: str | os.PathLike[str] | Callable[[Outfits], Any],
     *,
     device: str = "auto",
     dataset: str | os.PathLike[str] | None = None,
     split: Literal["train", "valid", "test"] = "test",
     negatives: str | None = None,
+    retrieval: bool | None = None,
     threshold: float | None = None,
     scores: str | os.PathLike[str] | None = None,
 ) -> Evaluation:
-    """Measure a run on a split.
+    """Measure a model on a split.
 
     Args:
-        run: A finished run.
+        run: A finished run; or a table with a `score` for each `example_id`; or a function that takes `Outfits` and
+            returns a score for each.
         device: auto, cpu, cuda or cuda:N; auto takes CUDA if present.
         dataset: Dataset to read.  [default: the one that the run was trained on]
         split: Split to score.
-        negatives: Name of the negative set.  [default: the run's]
-        threshold: Lowest compatible score.  [default: the run's]
+        negatives: Name of the negative set, or benchmark for the source's own.  [default: the run's, or k7-star]
+        retrieval: Measure recall over all products too.  [default: for a run]
+        threshold: Lowest compatible score.  [default: the run's, or that which passes as many as are real]
         scores: CSV or Parquet file for each example's label and score.
 
     Returns:
@@ -276,6 +317,29 @@ def evaluate(
     Example:
         >>> result = polyprep.evaluate("out/run", split="valid")
         >>> auc, interval = result["auc"], result["intervals"]["auc"]
+        >>> by_size = polyprep.evaluate(lambda outfits: outfits.mask.sum(axis=1), dataset="out/dataset")
+    """
+
+def examples(
+    dataset: str | os.PathLike[str],
+    *,
+    out: str | os.PathLike[str] | None = None,
+    split: Literal["train", "valid", "test"] = "test",
+    negatives: str = "k7-star",
+) -> pandas.DataFrame:
+    """List the outfits that a model of your own has to score.
+
+    Args:
+        dataset: A dataset with a negative set.
+        out: CSV or Parquet file to write.
+        split: Split to list.
+        negatives: Name of the negative set, or benchmark for the source's own.
+
+    Returns:
+        A row for each item of each outfit: `example_id`, `question_id`, `label`, `product_id` and `item_id`.
+
+    Example:
+        >>> outfits = polyprep.examples("out/dataset").groupby("example_id")["product_id"].agg(list)
     """
 
 def export(
@@ -283,21 +347,53 @@ def export(
     dest: str | os.PathLike[str],
     *,
     jobs: int | None = None,
+    layout: Literal["outfit-transformer", "polyvore-outfits", "maryland"] = "outfit-transformer",
     negatives: str = "k7-star",
 ) -> Path:
-    """Write the JSON and images that the public OutfitTransformer code reads.
+    """Write the labels and images as the public OutfitTransformer code reads them, or that of either dump.
 
     Args:
         dataset: A dataset with a negative set.
         dest: A new folder, an earlier export, or the dataset's own `outfit_transformer`.
         jobs: Parallel workers.  [default: one per core]
-        negatives: Name of the negative set to export.
+        layout: Whose code reads it: OutfitTransformer, or that of either dump.
+        negatives: Name of the negative set, or benchmark for the source's original questions.
 
     Returns:
         The export's folder.
 
     Example:
         >>> folder = polyprep.export("out/dataset", "data/exported", negatives="k7-star")
+    """
+
+def features(
+    dataset: str | os.PathLike[str],
+    *,
+    image_encoder: str = "timm/resnet18.tv_in1k",
+    more_image_encoders: str | Sequence[str] = (),
+    text_encoder: str = "sentence-transformers/all-MiniLM-L6-v2",
+    device: str = "auto",
+    jobs: int | None = None,
+    scheduler: str | None = None,
+) -> dict[str, numpy.ndarray]:
+    """Get the features of every product as arrays. Those that are not cached are computed first.
+
+    Args:
+        dataset: A dataset.
+        image_encoder: Hub name or folder of a ResNet-18, CLIP or SigLIP model, or none.
+        more_image_encoders: Further image models, whose features are used as well (repeatable).
+        text_encoder: Hub name or folder of a Sentence-BERT, CLIP or SigLIP model, or none.
+        device: auto, cpu, cuda or cuda:N; auto takes CUDA if present.
+        jobs: Parallel workers.  [default: one per core]
+        scheduler: Address of a Dask scheduler that runs the shard work.
+
+    Returns:
+        `product_id`, and `image` and `text` as (products, size), all in the order of the products table. A row is
+        zeros only if its product has no photo, or no name.
+
+    Example:
+        >>> found = polyprep.features("out/dataset", image_encoder="none")
+        >>> vector_by_id = dict(zip(found["product_id"], found["text"]))
     """
 
 def filter(

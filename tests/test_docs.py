@@ -70,6 +70,7 @@ PUBLIC = [getattr(package, name) for package in (polyprep, polyprep.display) for
 WITH_EXAMPLES = [
     *filter(inspect.isfunction, PUBLIC),
     polyprep.Dataset,
+    polyprep.OutfitDataset,
     polyprep.Scorer,
     polyprep.Scorer.score,
     polyprep.Scorer.complete,

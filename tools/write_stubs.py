@@ -13,10 +13,11 @@ import polyprep.display
 
 HEADER = """# Written by `make stubs` from the settings classes. Do not edit.
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, Optional, Union
 
+import numpy
 import pandas
 """
 # How `inspect` spells a type, and how the stub does.

@@ -11,7 +11,7 @@ from polyprep.cli.output import print_json, print_table
 from polyprep.cli.summaries import print_folder, triple
 from polyprep.exports.settings import ExportSettings
 from polyprep.images.settings import StatsSettings
-from polyprep.reports.tables import overlap_table, shortcuts_table
+from polyprep.reports.tables import negative_sets_table, overlap_table, shortcuts_table
 from polyprep.store.errors import PolyprepError
 from polyprep.workflows.settings import (
     BuildSettings,
@@ -112,16 +112,33 @@ def normalize(dataset: Path, **settings: Any) -> None:
 @flags(NegativesCommand)
 def negatives(dataset: Path, **settings: Any) -> None:
     """Draw a set of negative outfits and questions."""
-    polyprep.negatives(dataset, **given(settings))
-    print_folder(dataset)
+    asked = given(settings)
+    built = polyprep.negatives(dataset, **asked)
+    name = NegativesCommand.parse(asked).set_name
+    print_table(*negative_sets_table({name: built.negative_set(name).summary}))
 
 
-@click.command(epilog=example("export data/maryland data/export --negatives k3-star-star"))
+@click.command(epilog=example("remove data/maryland k3-star-star"))
+@dataset_argument
+@click.argument("negatives")
+def remove(dataset: Path, negatives: str) -> None:
+    """Delete a negative set and its questions."""
+    left = polyprep.remove(dataset, negatives).negative_sets
+    click.echo(f"Removed {negatives}. Sets left: {', '.join(left) or 'none'}")
+
+
+@click.command(
+    epilog=example(
+        "export data/maryland data/export --negatives k3-star-star",
+        "export data/maryland data/published --negatives benchmark",
+        "export data/shop data/for-mvasil --layout polyvore-outfits",
+    )
+)
 @dataset_argument
 @click.argument("dest", type=PATH)
 @flags(ExportSettings)
 def export(dataset: Path, dest: Path, **settings: Any) -> None:
-    """Write the OutfitTransformer JSON and images."""
+    """Write the labels and images as other public code reads them."""
     click.echo(f"Export: {polyprep.export(dataset, dest, **given(settings))}")
 
 
@@ -178,4 +195,19 @@ def upgrade(path: Path, dest: Path) -> None:
     print_folder(polyprep.upgrade(path, dest))
 
 
-COMMANDS = [build, run, convert, split, filter_, stats, normalize, negatives, export, info, verify, audit, upgrade]
+COMMANDS = [
+    build,
+    run,
+    convert,
+    split,
+    filter_,
+    stats,
+    normalize,
+    negatives,
+    remove,
+    export,
+    info,
+    verify,
+    audit,
+    upgrade,
+]

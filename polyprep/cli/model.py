@@ -15,14 +15,17 @@ from polyprep.cli.output import print_json, print_table
 from polyprep.cli.summaries import print_folder
 from polyprep.encode.settings import DeviceSettings, EmbedSettings
 from polyprep.reports.tables import (
+    Rows,
     breakdown_table,
+    comparison_context,
+    comparison_tables,
     evaluation_context,
     metrics_table,
     retrieval_context,
     retrieval_table,
     sweep_tables,
 )
-from polyprep.scoring.settings import EvaluateSettings
+from polyprep.scoring.settings import CompareSettings, EvaluateSettings, ExamplesSettings
 from polyprep.store.console import cell
 from polyprep.training.settings import TrainOptions
 from polyprep.workflows.settings import DemoSettings
@@ -32,8 +35,15 @@ def _print_evaluation(result: Mapping[str, Any]) -> None:
     click.echo(evaluation_context(result) + "\n")
     for table in (metrics_table(result), breakdown_table(result, "size"), breakdown_table(result, "likes")):
         print_table(*table)
-    click.echo(retrieval_context(result) + "\n")
-    print_table(*retrieval_table(result))
+    if result["retrieval"]:
+        click.echo(retrieval_context(result) + "\n")
+        print_table(*retrieval_table(result))
+
+
+def _print_tables(tables: Mapping[str, Rows]) -> None:
+    for title, table in tables.items():
+        click.secho(title, bold=True)
+        print_table(*table)
 
 
 @click.command(epilog=example("demo out"))
@@ -88,13 +98,42 @@ def train(dataset: Path, run: Path, recipe: Path | None, overrides: dict[str, An
         )
 
 
-@click.command(epilog=example("evaluate runs/weighted --negatives k3 --json"))
-@run_argument
+@click.command(epilog=example("examples data/maryland --out examples.csv"))
+@dataset_argument
+@flags(ExamplesSettings)
+def examples(dataset: Path, **settings: Any) -> None:
+    """Write the outfits that a model of your own has to score."""
+    if not settings["out"]:
+        raise click.UsageError("Missing option '--out'.")
+    table = polyprep.examples(dataset, **given(settings))
+    click.echo(f"Examples: {settings['out']} ({table['example_id'].nunique():,} outfits to score)")
+
+
+@click.command(
+    epilog=example("evaluate runs/weighted --negatives k3 --json", "evaluate scores.csv --dataset data/maryland")
+)
+@click.argument("run", type=PATH, metavar="RUN_OR_SCORES")
 @flags(EvaluateSettings)
 @json_flag
 def evaluate(run: Path, as_json: bool, **settings: Any) -> None:
-    """Measure a run on a split."""
+    """Measure a run, or a file of your own scores, on a split."""
     (print_json if as_json else _print_evaluation)(polyprep.evaluate(run, **given(settings)))
+
+
+@click.command(epilog=example("compare runs/baseline runs/weighted my-scores.csv --report comparison.html"))
+@click.argument("models", nargs=-1, required=True, type=PATH, metavar="RUN_OR_SCORES...")
+@flags(CompareSettings)
+@json_flag
+def compare(models: tuple[Path, ...], as_json: bool, **settings: Any) -> None:
+    """Test models against the first, beside untrained baselines."""
+    comparison = polyprep.compare(*models, **given(settings))
+    if as_json:
+        print_json(comparison)
+        return
+    click.echo(comparison_context(comparison) + "\n")
+    _print_tables(comparison_tables(comparison))
+    if settings["report"]:
+        click.echo(f"Report: {settings['report']}")
 
 
 @click.command(epilog=example("sweep data/maryland sweeps/table3 --recipe train/table3.yaml --set preset=paper"))
@@ -105,9 +144,7 @@ def evaluate(run: Path, as_json: bool, **settings: Any) -> None:
 @flags(DeviceSettings)
 def sweep(dataset: Path, out: Path, recipe: Path, overrides: dict[str, Any], **options: Any) -> None:
     """Train and compare variants over several seeds."""
-    for title, table in sweep_tables(polyprep.sweep(dataset, out, recipe, **(overrides | given(options)))).items():
-        click.secho(title, bold=True)
-        print_table(*table)
+    _print_tables(sweep_tables(polyprep.sweep(dataset, out, recipe, **(overrides | given(options)))))
     click.echo(f"Report: {out / 'report.html'}")
 
 
@@ -119,4 +156,4 @@ def report(path: Path, out: Path | None) -> None:
     click.echo(f"Report: {polyprep.report(path, out)}")
 
 
-COMMANDS = [embed, train, evaluate, sweep, score, complete, style, report]
+COMMANDS = [embed, train, examples, evaluate, compare, sweep, score, complete, style, report]

@@ -19,7 +19,9 @@ def _option(name: str, field: FieldInfo) -> Callable[[Command], Command]:
     flag, kinds = name.replace("_", "-"), list(leaves(field.annotation))
     details: dict[str, Any] = {"help": field.description, "multiple": get_origin(field.annotation) is tuple}
     if SWITCH in field.metadata:
-        return click.option(f"--{flag}/--no-{flag}", name, default=field.default, show_default=True, **details)
+        return click.option(
+            f"--{flag}/--no-{flag}", name, default=field.default, show_default=field.default is not None, **details
+        )
     for marker in field.metadata:
         if isinstance(marker, Typed):
             return click.option(

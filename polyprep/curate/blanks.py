@@ -19,6 +19,21 @@ class Blanks(NamedTuple):
     labels: np.ndarray
     sources: np.ndarray
 
+    @property
+    def right_answers(self) -> np.ndarray:
+        return self.answers.rows[self.answers.starts + self.labels]
+
+    @property
+    def places(self) -> np.ndarray:
+        """(questions,): where in its outfit each blank is, from 0."""
+        return self.questions.count(self.questions.rows < self.right_answers[self.questions.group_index])
+
+    def completed(self) -> RaggedArray:
+        """An outfit for each answer: its question, with the answer in the blank."""
+        questions = self.questions.take(self.answers.group_index)
+        blanks = questions.starts + self.places[self.answers.group_index]
+        return RaggedArray(np.insert(questions.rows, blanks, self.answers.rows), questions.sizes + 1)
+
 
 def draw_blanks(sampler: Sampler, rng: np.random.Generator) -> Blanks:
     """One question for each outfit with an item whose category has three products to spare."""

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from polyprep.curate.selection import KEPT_GROUPS
 from polyprep.curate.settings import FilterSettings
-from polyprep.curate.taxonomy import classify_categories, kinds_by_id
+from polyprep.curate.taxonomy import stored_kinds
 from polyprep.dataset.ragged import RaggedArray, integer_codes
 from polyprep.dataset.reading import Dataset
 
@@ -36,9 +36,8 @@ class Candidates:
     def of(cls, dataset: Dataset) -> Self:
         step = dataset.folder.steps.get("filter")
         settings = FilterSettings(**step.settings if step else {})
-        taxonomy = settings.taxonomy if isinstance(settings.taxonomy, dict) else {}
         products = dataset.table("products", ["category_id", "semantic_category"])
-        groups, types = classify_categories(products, kinds_by_id(taxonomy, dataset, "taxonomy"))
+        groups, types = stored_kinds(dataset, products)
         is_offered = np.array(pc.is_in(groups, pa.array([*KEPT_GROUPS[settings.keep], "unknown"])))
         is_offered[product_outfits(dataset, None).rows] = True  # in Maryland, a use may have another category
 

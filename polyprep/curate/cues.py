@@ -45,7 +45,7 @@ class Cues:
             "categories": _counts(outfits, category[outfits.rows], category.max() + 1),
             "frequency": self._frequency(outfits, pool),
             "backdrop": self._backdrop_spread(outfits) if self.dataset.source.images else None,
-            "words": self._shared_words(outfits),
+            "words": self.shared_words(outfits),
         }
 
     def _frequency(self, outfits: RaggedArray, pool: np.ndarray) -> np.ndarray:
@@ -87,7 +87,7 @@ class Cues:
             return None
         return TfidfVectorizer(token_pattern=r"\w+", binary=True).fit_transform(names), name_of_item
 
-    def _shared_words(self, outfits: RaggedArray) -> np.ndarray | None:
+    def shared_words(self, outfits: RaggedArray) -> np.ndarray | None:
         """(outfits, 1): the root of the mean cosine between the names of two of an outfit's items."""
         if self._name_vectors is None:
             return None

@@ -9,6 +9,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from polyprep.store.settings import ADDED, Settings, Switch, Typed
 
 DEFAULT_NEGATIVES = "k7-star"
+BENCHMARK = "benchmark"  # where a negative set is named, this stands for the source's original questions
 Group = Literal["fashion", "beauty", "other"]
 SemanticCategory = Literal[
     "all-body", "tops", "bottoms", "outerwear", "shoes", "bags", "hats", "scarves", "sunglasses", "jewellery",

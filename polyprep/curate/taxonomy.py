@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic import TypeAdapter, ValidationError
 
-from polyprep.curate.settings import Taxonomy
+from polyprep.curate.settings import FilterSettings, Taxonomy
 from polyprep.dataset.reading import Dataset
 from polyprep.store.columns import is_missing
 from polyprep.store.console import log
@@ -77,3 +77,10 @@ def classify_categories(items: pa.Table, overrides: Kinds) -> tuple[pa.ChunkedAr
     sources = zip(look_up(overrides), stated, look_up(built_in), strict=True)
     group, semantic = (pc.coalesce(*choices, "unknown") for choices in sources)
     return group, semantic
+
+
+def stored_kinds(dataset: Dataset, rows: pa.Table) -> tuple[pa.ChunkedArray, pa.ChunkedArray]:
+    """What `classify_categories` gives for any items or products, under the taxonomy of the dataset's filter."""
+    step = dataset.folder.steps.get("filter")
+    taxonomy = FilterSettings(**step.settings).taxonomy if step else None
+    return classify_categories(rows, kinds_by_id(taxonomy if isinstance(taxonomy, dict) else {}, dataset, "taxonomy"))

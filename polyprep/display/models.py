@@ -64,7 +64,7 @@ class Classifier:
         prompts = [
             prompt.format(garment) for wordings in PROMPTS.values() for prompt in wordings for garment in GARMENTS
         ]
-        cache = FeatureCache(None, "text", checkpoint)
+        cache = FeatureCache.of(None, "text", checkpoint)
         if not cache.keys().issuperset(prompts):
             cache.add(prompts, text_encoder(checkpoint, choose_device(device))(prompts))
         vectors = unit_length(cache.matrix(prompts)[1:])

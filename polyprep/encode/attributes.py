@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from polyprep.dataset.ragged import distinct
 from polyprep.dataset.reading import Dataset
-from polyprep.encode.embedding import Features
+from polyprep.encode.features import Features
 from polyprep.store.columns import column_name, is_missing
 from polyprep.store.console import log
 from polyprep.store.errors import SettingsError, suggestion

@@ -9,7 +9,7 @@ import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -18,7 +18,7 @@ from polyprep.store.disk import file_size, user_cache, write_atomically
 from polyprep.store.settings import fingerprint
 from polyprep.store.vectors import SUFFIX, VectorFile, vector_file
 
-# Add to one of these when the same model may come to give other vectors. For the decoder, see `Embedder._image_keys`.
+# Add to one of these when the same model may come to give other vectors. For the decoder, see `features.image_keys`.
 VERSIONS: dict[str, list[str]] = {"image": [], "text": ["2"]}
 SPOT_CHECKS = 8  # keys of each file
 SPOT_CHECK_TOLERANCE = 1e-3  # of the largest value
@@ -44,15 +44,19 @@ def files_in(folders: Sequence[Path]) -> Iterator[VectorFile]:
 class FeatureCache:
     """One encoder's features. Those that a read-only dataset holds are read, and new ones go to the user's cache."""
 
-    def __init__(self, dataset: Path | None, modality: str, checkpoint: Checkpoint, preprocessing: Any = None) -> None:
+    def __init__(self, folders: Sequence[Path], earlier_folders: Sequence[Path] = ()) -> None:
+        self.folders = folders
+        self.folder = folders[-1]  # for new features
+        self._earlier_folders = earlier_folders
+
+    @classmethod
+    def of(cls, dataset: Path | None, modality: str, checkpoint: Checkpoint, preprocessing: Any = None) -> Self:
         model, versions = re.sub(r"[^\w.-]", "-", Path(checkpoint.name).name), VERSIONS[modality]
         *earlier_names, name = (
             f"features/{modality}-{model}-{fingerprint(checkpoint.revision, preprocessing, *versions[:count])}"
             for count in range(len(versions) + 1)
         )
-        self.folders = cache_folders(dataset, name)
-        self.folder = self.folders[-1]  # for new features
-        self._earlier_folders = [dataset / earlier for earlier in earlier_names] if dataset else []
+        return cls(cache_folders(dataset, name), [dataset / earlier for earlier in earlier_names] if dataset else [])
 
     def keys(self) -> set[str]:
         return {key for file in files_in(self.folders) for key in file.keys}
@@ -89,3 +93,11 @@ class FeatureCache:
         self.folder.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryFile(dir=self.folder, prefix=".") as file:  # the system's folder may itself be memory
             return np.memmap(file, np.float32, "w+", shape=shape)
+
+
+def stored_caches(dataset: Path, modality: str) -> Iterator[tuple[str, FeatureCache]]:
+    """Each cache that the dataset has for 'image' or 'text', with its model's name. No model is loaded."""
+    names = {path.name for root in cache_folders(dataset, "features") for path in root.glob(f"{modality}-*")}
+    for name in sorted(names):
+        model = name.removeprefix(f"{modality}-").rpartition("-")[0]
+        yield model, FeatureCache(cache_folders(dataset, f"features/{name}"))

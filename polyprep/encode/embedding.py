@@ -3,20 +3,19 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple, TypedDict
+from typing import TypedDict
 
 import numpy as np
-import pyarrow.compute as pc
 
 from polyprep.curate.candidates import Candidates
-from polyprep.dataset.ragged import distinct
 from polyprep.dataset.reading import Dataset
 from polyprep.encode.cache import FeatureCache
 from polyprep.encode.checkpoints import Checkpoint, locate
 from polyprep.encode.devices import choose_device, cores_shared_by
 from polyprep.encode.encoders import image_encoder, preprocessing_identity, text_encoder
+from polyprep.encode.features import Features, image_keys, item_names, names_of, number_keys, number_photos, photos_of
 from polyprep.encode.settings import EmbedSettings, EncoderSettings, medium_of
-from polyprep.images.decoder import DECODER_VERSION, decode
+from polyprep.images.decoder import decode
 from polyprep.images.normalization import Transform, transform_of
 from polyprep.store.console import log
 from polyprep.store.errors import PolyprepError
@@ -29,52 +28,11 @@ IMAGES_PER_TASK = 64
 TEXTS_PER_TASK = 2048
 
 
-class Features(NamedTuple):
-    """`vectors[numbers[row]]` is the feature of an item row. Number 0 is all zeros: the item has none."""
-
-    vectors: np.ndarray
-    numbers: np.ndarray
-
-    @classmethod
-    def absent(cls, size: int, items: int) -> "Features":
-        """For items of which none has the feature."""
-        return cls(np.zeros((1, size), np.float32), np.zeros(items, np.int64))
-
-    def of(self, rows: np.ndarray) -> np.ndarray:
-        """(rows, size): the features of these item rows."""
-        return self.vectors[self.numbers[rows]]
-
-
 class EmbeddedCounts(TypedDict, total=False):
     """What `embed` returns: the distinct images and texts, for each encoder that had any."""
 
     images: int
     texts: int
-
-
-def number_keys(keys: Sequence[str | None]) -> tuple[list[str], np.ndarray]:
-    """The distinct keys, and each key's number among them, from 1. An empty key gets 0."""
-    numbers: dict[str, int] = {}
-    item_numbers = [numbers.setdefault(key, len(numbers) + 1) if key else 0 for key in keys]
-    return list(numbers), np.array(item_numbers, np.int64)
-
-
-def number_photos(photos: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The distinct rows among `photos`, and each one's number among them, from 1. A row of -1 gets 0."""
-    rows = distinct(photos[photos >= 0])
-    return rows, np.where(photos >= 0, 1 + rows.searchsorted(photos), 0)
-
-
-def photos_of(dataset: Dataset, rows: np.ndarray) -> np.ndarray:
-    """A photo's row for every item row, and -1 outside `rows`."""
-    every_photo = dataset.photo_numbers()
-    photos = np.full(len(every_photo), -1)
-    photos[rows] = every_photo[rows]
-    return photos
-
-
-def item_names(dataset: Dataset, table: str = "items") -> list[str]:
-    return [name.strip() for name in dataset.texts(dataset.table(table, ["name"])[0])]
 
 
 def _embed_images(
@@ -112,19 +70,23 @@ class Embedder:
         cache, keys, item_numbers = self.cache_texts(checkpoint, texts)
         return Features(cache.matrix(keys, self.max_bytes), item_numbers)
 
-    def _image_keys(self, photos: np.ndarray) -> list[str]:
-        """An image's key is its hash and, unless every decoder agrees on its pixels, the decoder's version."""
-        if not len(photos):
-            return []
-        hashes, is_plain = self.dataset.table("photo_facts", ["image_sha256", "plain_jpeg"]).take(photos).columns
-        return pc.if_else(is_plain, hashes, pc.binary_join_element_wise(hashes, DECODER_VERSION, "/")).to_pylist()
+    def features(
+        self, encoders: dict[str, Checkpoint], transform: Transform | None, photos: np.ndarray, names: Sequence[str]
+    ) -> dict[str, Features]:
+        """By modality, for some items' `photos` and `names`."""
+        return {
+            modality: self.texts(checkpoint, names)
+            if modality == "text"
+            else self.images(checkpoint, transform, photos)
+            for modality, checkpoint in encoders.items()
+        }
 
     def cache_images(
         self, checkpoint: Checkpoint, transform: Transform | None, photos: np.ndarray
     ) -> tuple[FeatureCache, list[str], np.ndarray]:
-        cache = FeatureCache(self.dataset.path, "image", checkpoint, preprocessing_identity(checkpoint, transform))
+        cache = FeatureCache.of(self.dataset.path, "image", checkpoint, preprocessing_identity(checkpoint, transform))
         distinct_photos, numbers = number_photos(photos)
-        keys = self._image_keys(distinct_photos)
+        keys = image_keys(self.dataset, distinct_photos)
         cached = cache.keys()
         missing = [row for row, key in enumerate(keys) if key not in cached]
         if not missing:
@@ -139,7 +101,7 @@ class Embedder:
         return cache, keys, numbers
 
     def cache_texts(self, checkpoint: Checkpoint, texts: Sequence[str]) -> tuple[FeatureCache, list[str], np.ndarray]:
-        cache = FeatureCache(self.dataset.path, "text", checkpoint)
+        cache = FeatureCache.of(self.dataset.path, "text", checkpoint)
         keys, item_numbers = number_keys(texts)
         cached = cache.keys()
         if not cached.issuperset(keys):
@@ -171,10 +133,10 @@ def chosen_checkpoints(dataset: Dataset, settings: EncoderSettings) -> dict[str,
     }
 
 
-def names_of(dataset: Dataset, rows: np.ndarray) -> list[str]:
-    """A name for every item row, left empty outside `rows`."""
-    names = item_names(dataset)
-    return np.where(np.isin(np.arange(len(names)), rows), np.array(names, object), "").tolist()
+def _required_checkpoints(dataset: Dataset, settings: EncoderSettings) -> dict[str, Checkpoint]:
+    if not (checkpoints := chosen_checkpoints(dataset, settings)):
+        raise PolyprepError(f"{dataset.path}: the chosen encoders leave neither images nor item names to encode")
+    return checkpoints
 
 
 def _photos_and_names(dataset: Dataset) -> tuple[np.ndarray, list[str]]:
@@ -202,10 +164,7 @@ def embed(dataset: PathLike, *, settings: EmbedSettings) -> EmbeddedCounts:
     source = Dataset(dataset)
     photos, names = _photos_and_names(source)
     embedder = Embedder(source, settings.device, settings.part(Workers))
-    checkpoints = chosen_checkpoints(source, settings)
-    counts = EmbeddedCounts()
-    if not checkpoints:
-        raise PolyprepError(f"{source.path}: the chosen encoders leave neither images nor item names to encode")
+    checkpoints, counts = _required_checkpoints(source, settings), EmbeddedCounts()
     for modality, checkpoint in checkpoints.items():
         if medium_of(modality) == "image":
             _, keys, _ = embedder.cache_images(checkpoint, transform_of(source), photos)
@@ -214,3 +173,30 @@ def embed(dataset: PathLike, *, settings: EmbedSettings) -> EmbeddedCounts:
         _, keys, _ = embedder.cache_texts(checkpoints["text"], names)
         counts["texts"] = len(keys)
     return counts
+
+
+@public
+def features(dataset: PathLike, *, settings: EmbedSettings) -> dict[str, np.ndarray]:
+    """Get the features of every product as arrays. Those that are not cached are computed first.
+
+    Args:
+        dataset: A dataset.
+
+    Returns:
+        `product_id`, and `image` and `text` as (products, size), all in the order of the products table. A row is
+        zeros only if its product has no photo, or no name.
+
+    Example:
+        >>> found = polyprep.features("out/dataset", image_encoder="none")
+        >>> vector_by_id = dict(zip(found["product_id"], found["text"]))
+    """
+    source = Dataset(dataset)
+    embedder, checkpoints = (
+        Embedder(source, settings.device, settings.part(Workers)),
+        _required_checkpoints(source, settings),
+    )
+    photos, names = source.photo_numbers("products"), item_names(source, "products")
+    arrays = {"product_id": np.asarray(source.table("products", ["product_id"])[0])}
+    for modality, table in embedder.features(checkpoints, transform_of(source), photos, names).items():
+        arrays[modality] = table.vectors[table.numbers]
+    return arrays

@@ -15,7 +15,7 @@ from polyprep.encode.checkpoints import Checkpoint
 from polyprep.encode.colours import COLOURS, ColourEncoder
 from polyprep.encode.linear import with_fast_linear
 from polyprep.encode.model_files import image_processing
-from polyprep.images.decoder import square
+from polyprep.encode.photo_pixels import square_pixels
 from polyprep.images.normalization import Transform
 from polyprep.store.errors import PolyprepError
 
@@ -107,7 +107,7 @@ class Preprocessor:
         return [self.side, self.mean, self.std, self.transform and self.transform.identity]
 
     def pixels(self, image: Image.Image) -> np.ndarray:
-        return np.asarray(square(self.transform.apply(image) if self.transform else image, self.side))
+        return square_pixels(image, self.side, self.transform)
 
     def normalize(self, pixels: Tensor) -> Tensor:
         """Bytes of shape (n, side, side, 3) to floats of shape (n, 3, side, side), stored channels-last."""

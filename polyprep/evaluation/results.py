@@ -80,5 +80,32 @@ class Evaluation(Headline):
     intervals: dict[str, list[float] | None]
     by_size: list[SizeSubset]
     by_likes: list[LikesSubset]
-    benchmarks: dict[str, float | None]
-    retrieval: Retrieval
+    benchmarks: dict[str, float]
+    retrieval: Retrieval | None
+
+
+class Difference(TypedDict):
+    """A model's figure less that of the first model."""
+
+    difference: float
+    interval: list[float]  # 95%
+
+
+class Compared(TypedDict):
+    """One model's figures. The first has no differences."""
+
+    name: str
+    is_baseline: bool
+    metrics: dict[str, float | None]
+    differences: dict[str, Difference]
+
+
+class Comparison(TypedDict):
+    """What `compare` returns."""
+
+    split: str
+    negatives: str
+    examples: int
+    questions: int
+    fingerprint: str
+    models: list[Compared]

@@ -1,33 +1,33 @@
 """Recall: how often a ranking of a category's products has, near its top, the one that the outfit really held."""
 
-from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from collections.abc import Iterator
+from typing import NamedTuple, cast
 
 import numpy as np
 
 from polyprep.curate.candidates import Candidates, product_outfits
+from polyprep.curate.example_sets import ExampleSet, has_benchmark
 from polyprep.dataset.ragged import RaggedArray, distinct
 from polyprep.dataset.reading import Dataset
-from polyprep.evaluation.baselines import TrainCounts
-from polyprep.evaluation.bootstrap import ratio_intervals
+from polyprep.evaluation.baselines import Ranker, TrainCounts
+from polyprep.evaluation.bootstrap import percentile_interval, resampled_ratios
+from polyprep.evaluation.differences import Figure
 from polyprep.evaluation.results import PublishedRecall, Recall, Retrieval
 
 CUTOFFS = (10, 30, 50)
 RECALLS = [f"{prefix}recall@{cutoff}" for prefix in ("", "new_") for cutoff in CUTOFFS]
 PUBLISHED_POOL = 3000  # the candidates of each category in Lin et al. (2020)
 SCORES_AT_ONCE = 1 << 23
-# From questions and candidates, both as product rows, to a new array of scores (questions, candidates).
-Ranker = Callable[[RaggedArray, np.ndarray], np.ndarray]
 
 
-class Blanks(NamedTuple):
+class ProductBlanks(NamedTuple):
     """Outfits that lack one product, and that product. Both are product rows."""
 
     questions: RaggedArray
     answers: np.ndarray
 
-    def take(self, chosen: np.ndarray) -> "Blanks":
-        return Blanks(self.questions.take(chosen), self.answers[chosen])
+    def take(self, chosen: np.ndarray) -> "ProductBlanks":
+        return ProductBlanks(self.questions.take(chosen), self.answers[chosen])
 
 
 def places_in(pool: np.ndarray, groups: RaggedArray) -> tuple[np.ndarray, np.ndarray]:
@@ -37,7 +37,7 @@ def places_in(pool: np.ndarray, groups: RaggedArray) -> tuple[np.ndarray, np.nda
     return groups.group_index[is_pooled], places[is_pooled]
 
 
-def _hits(rank: Ranker, blanks: Blanks, pool: np.ndarray) -> np.ndarray:
+def _hits(rank: Ranker, blanks: ProductBlanks, pool: np.ndarray) -> np.ndarray:
     """(blanks, CUTOFFS): 1 where the answer is within the cutoff, and its chance of that where it ties."""
     hits, blocks = [], 1 + len(blanks.answers) * len(pool) // SCORES_AT_ONCE
     for block in map(blanks.take, np.array_split(np.arange(len(blanks.answers)), min(blocks, len(blanks.answers)))):
@@ -59,38 +59,43 @@ class RetrievalTest:
         self.split = split
         self.candidates = Candidates.of(dataset)
         self.outfits = product_outfits(dataset, split)
-        self.blanks = Blanks(self.outfits.less_each(), self.outfits.rows)
+        self.blanks = ProductBlanks(self.outfits.less_each(), self.outfits.rows)
         self.is_new = self.candidates.train_uses[self.blanks.answers] == 0
 
-    def _by_category(self, blanks: Blanks) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    def _by_category(self, blanks: ProductBlanks) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """For each category of an answer: the numbers of its blanks, and whether each product is of it."""
         categories = self.candidates.category[blanks.answers]
         for category in distinct(categories):
             yield np.flatnonzero(categories == category), self.candidates.category == category
 
-    def recall(self, rank: Ranker) -> Recall:
+    def figures(self, rank: Ranker) -> dict[str, Figure]:
+        """By the names of RECALLS. Outfits are resampled whole, since their blanks share items."""
         hits = np.zeros((len(self.is_new), len(CUTOFFS)))
         for numbers, is_of_category in self._by_category(self.blanks):
             pool = np.flatnonzero(is_of_category & self.candidates.is_offered)
             hits[numbers] = _hits(rank, self.blanks.take(numbers), pool)
 
-        # Columns are RECALLS. Outfits are resampled whole, since their blanks share items.
         is_counted = np.repeat(np.column_stack([np.ones(len(hits)), self.is_new]), len(CUTOFFS), axis=1)
-        by_blank = np.tile(hits, 2) * is_counted, is_counted
-        hits_by_outfit, blanks_by_outfit = (np.add.reduceat(of, self.outfits.starts) for of in by_blank)
-        totals = zip(RECALLS, hits_by_outfit.sum(axis=0), blanks_by_outfit.sum(axis=0), strict=True)
-        values = {name: float(found / asked) if asked else None for name, found, asked in totals}
-        intervals = dict(zip(RECALLS, ratio_intervals(hits_by_outfit, blanks_by_outfit), strict=True))
-        return Recall(**values, intervals=intervals)  # type: ignore[typeddict-item]
+        by_blank = np.tile(hits, 2) * is_counted, is_counted  # (blanks, RECALLS)
+        found, asked = (np.add.reduceat(of, self.outfits.starts) for of in by_blank)
+        columns = zip(RECALLS, found.sum(axis=0), asked.sum(axis=0), resampled_ratios(found, asked).T, strict=True)
+        return {
+            name: Figure(float(hit / total) if total else None, resampled) for name, hit, total, resampled in columns
+        }
 
-    def _benchmark_blanks(self) -> Blanks | None:
-        table, _ = self.dataset.benchmark("blanks", self.split)
-        if table is None or self.dataset.source.name != "polyvore-outfits":
+    def recall(self, rank: Ranker) -> Recall:
+        figures = self.figures(rank)
+        intervals = {name: percentile_interval(figure.resampled) for name, figure in figures.items()}
+        return cast(Recall, {name: figure.value for name, figure in figures.items()} | {"intervals": intervals})
+
+    def _benchmark_blanks(self) -> ProductBlanks | None:
+        if self.dataset.source.name != "polyvore-outfits" or not has_benchmark(self.dataset, self.split):
             return None
         product = np.asarray(self.dataset.table("items", ["product_row"])[0])
-        questions, answers = (RaggedArray.from_arrow(table[name]) for name in ("question_rows", "answer_rows"))
-        right_answers = answers.rows[answers.starts + np.asarray(table["label"])]
-        return Blanks(RaggedArray(product[questions.rows], questions.sizes), product[right_answers])
+        blanks = ExampleSet(self.dataset, None, self.split).blanks
+        return ProductBlanks(
+            RaggedArray(product[blanks.questions.rows], blanks.questions.sizes), product[blanks.right_answers]
+        )
 
     def published_recall(self, rank: Ranker) -> PublishedRecall | None:
         """As in Lin et al.: the benchmark's blanks, a pool of fixed size, and the mean over the large categories."""
@@ -114,8 +119,7 @@ class RetrievalTest:
         return {"recall@10": at_10, "recall@30": at_30, "recall@50": at_50, "categories": len(by_category)}
 
     def results(self, rank: Ranker) -> Retrieval:
-        counts = TrainCounts(self.dataset)
-        baselines = {"popularity": counts.rank_by_popularity, "co-occurrence": counts.rank_by_co_occurrence}
+        baselines = TrainCounts(self.dataset).rankers
         return {
             **self.recall(rank),
             "blanks": len(self.is_new),

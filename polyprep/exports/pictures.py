@@ -2,6 +2,7 @@
 
 import shutil
 from collections.abc import Callable
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -9,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from polyprep.dataset.reading import Dataset
+from polyprep.exports.contents import first_uses
 from polyprep.images.decoder import DECODER_VERSION, decode, square
 from polyprep.images.normalization import Transform, transform_of
 from polyprep.images.settings import NormalizeSettings
@@ -25,13 +27,26 @@ ARRAY_SIDE = 224
 ITEM_ROWS_PER_JOB = 512
 
 
+class Pictures(NamedTuple):
+    """The item `rows` whose photos are written, in order, and each one's path without its suffix."""
+
+    rows: np.ndarray
+    names: list[int] | list[str]
+
+    @classmethod
+    def by_item_id(cls, dataset: Dataset, rows: np.ndarray) -> "Pictures":
+        """One for each item id among the `rows`, which all have a photo."""
+        first_rows = first_uses(dataset, rows)
+        return cls(first_rows, dataset.table("items", ["item_id"])[0].take(first_rows).to_pylist())
+
+
 class Job(NamedTuple):
     """Some images to write. As arrays, they make one file of this `name`."""
 
     name: str
     folder: str
     photos: list[StoredFile]
-    item_ids: list[int]
+    item_ids: list[int] | list[str]
     keeps_bytes: list[bool]
     transform: Transform | None
 
@@ -67,20 +82,11 @@ def _write_arrays(writer: Writer, job: Job) -> None:
             np.save(file, array)
 
 
-def _rows_to_write(dataset: Dataset) -> np.ndarray:
-    """The first kept row of each item id that has a photo. Outside Maryland, all uses of a product have one id."""
-    rows = dataset.kept().rows
-    rows = rows[dataset.has_image()[rows]]
-    item_ids = np.asarray(dataset.table("items", ["item_id"])[0])
-    return np.sort(rows[np.unique(item_ids[rows], return_index=True)[1]])
-
-
-def _jobs(dataset: Dataset, folder: str, transform: Transform | None) -> dict[str, Job]:
+def _jobs(dataset: Dataset, folder: str, pictures: Pictures, transform: Transform | None) -> dict[str, Job]:
     """Jobs are cut by item rows, so that a change to one item leaves the others' jobs as they were."""
-    rows = _rows_to_write(dataset)
-    item_ids, is_plain, numbers = dataset.table("items", ["item_id", "plain_jpeg", "photo"]).take(rows).columns
+    rows, ids = pictures
+    is_plain, numbers = dataset.table("items", ["plain_jpeg", "photo"]).take(rows).columns
     photos = dataset.stored_photos(np.asarray(numbers))
-    ids = item_ids.to_pylist()
     keeps_bytes = (np.asarray(is_plain) & (transform is None or not transform.changes_pixels)).tolist()
     jobs, first_row = {}, 0
     for split, count in dataset.source.items.items():
@@ -95,15 +101,22 @@ def _jobs(dataset: Dataset, folder: str, transform: Transform | None) -> dict[st
     return jobs
 
 
-def pictures_step(draft: Draft, dataset: Dataset, folder: str, workers: Workers, arrays: bool = False) -> None:
-    """Write one image for each kept item id into `folder` of the draft."""
-    transform = transform_of(dataset)
+def pictures_step(
+    draft: Draft,
+    dataset: Dataset,
+    folder: str,
+    pictures: Callable[[], Pictures],
+    workers: Workers,
+    settings: dict[str, Any],
+) -> None:
+    """Write images into `folder` of the draft. The `settings` stand for the choice of `pictures`, and for `arrays`."""
+    transform, arrays = transform_of(dataset), settings.get("arrays", False)
     if transform and transform.mode == "standardize" and not arrays:
         transform = None
     work: Callable[[Writer, Job], None] = _write_arrays if arrays else _write_jpegs
 
     def make(stage: Stage) -> dict[str, Any]:
-        jobs = _jobs(dataset, folder, transform)
+        jobs = _jobs(dataset, folder, pictures(), transform)
         count = sum(len(job.item_ids) for job in jobs.values())
         stored = sum(photo.size for job in jobs.values() for photo in job.photos)
         needed = count * 3 * ARRAY_SIDE**2 * 2 if arrays else stored * (1.5 if transform else 1)
@@ -118,7 +131,7 @@ def pictures_step(draft: Draft, dataset: Dataset, folder: str, workers: Workers,
         "export/images",
         make,
         version=VERSION,
-        settings={"arrays": arrays},
+        settings={"arrays": arrays} | settings,
         needs=dataset.folder.fingerprints("filter", "normalize"),
         outputs=[folder, f"{folder}.sha256"],
     )
@@ -130,5 +143,7 @@ def write_normalized_images(dataset: Dataset, settings: NormalizeSettings, folde
     if isinstance(settings.reference, Path):
         refuse_overlap(folder, settings.reference)
     arrays = settings.mode == "standardize"
+    rows = dataset.kept().rows
+    pictures = partial(Pictures.by_item_id, dataset, rows[dataset.has_image()[rows]])
     with edit(folder, "image set") as draft:
-        pictures_step(draft, dataset, "arrays" if arrays else "images", workers, arrays)
+        pictures_step(draft, dataset, "arrays" if arrays else "images", pictures, workers, {"arrays": arrays})

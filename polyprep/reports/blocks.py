@@ -2,6 +2,7 @@
 
 import base64
 import io
+import textwrap
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -15,7 +16,7 @@ from polyprep.images.normalization import Transform
 from polyprep.store.console import cell, is_numeric
 
 THUMBNAIL_SIDE = 144
-NAME_LENGTH = 120
+NAME_LENGTH = 60
 
 
 class Table(NamedTuple):
@@ -100,6 +101,12 @@ class Page(NamedTuple):
         return environment.get_template("page.html").render(self._asdict())
 
 
+def short_name(name: str) -> str:
+    """It is cut between words, if there are any."""
+    first_line, *more = textwrap.wrap(name, NAME_LENGTH, break_on_hyphens=False) or [""]
+    return first_line + "…" * bool(more)
+
+
 def data_uri(media_type: str, data: bytes) -> str:
     return f"data:{media_type};base64,{base64.b64encode(data).decode()}"
 
@@ -125,7 +132,7 @@ class Cards:
         items = self.items.take(rows)
         return [
             Card(
-                (name or item["product_id"])[:NAME_LENGTH],
+                short_name(name or item["product_id"]),
                 item["image_error"] or self.category(item["category_id"]),
                 thumbnail(decode(data).image, transform) if data else None,
             )

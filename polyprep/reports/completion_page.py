@@ -7,7 +7,7 @@ from pathlib import Path
 from PIL import Image
 
 from polyprep.images.decoder import as_shown, decode, read_image
-from polyprep.reports.blocks import NAME_LENGTH, Card, Gallery, Page, Section, Strip, thumbnail
+from polyprep.reports.blocks import Card, Gallery, Page, Section, Strip, short_name, thumbnail
 from polyprep.scoring.assortment import Assortment
 from polyprep.scoring.completions import Completion
 from polyprep.scoring.items import Item, describe, path_of
@@ -30,7 +30,7 @@ class _Cards:
         [name], category = dataset.texts(self.assortment.names.take(rows)), self.assortment.categories[rows[0]].as_py()
         stored = dataset.stored_photos(self.photos[rows][self.photos[rows] >= 0])
         image = thumbnail(decode(stored[0].read()).image) if stored else None
-        return Card((name or product_id)[:NAME_LENGTH], f"{category} · {product_id}" if name else category, image)
+        return Card(short_name(name or product_id), f"{category} · {product_id}" if name else category, image)
 
     def given(self, item: Item, place: int) -> Card:
         if item.product is not None:
@@ -39,7 +39,7 @@ class _Cards:
         if path := path_of(item):
             image = decode(read_image(single_file(path))).image
         name = item.text or (Path(path).name if path else describe(item, place))
-        return Card(name[:NAME_LENGTH], "", thumbnail(image) if image else None, "given")
+        return Card(short_name(name), "", thumbnail(image) if image else None, "given")
 
 
 def _section(title: str, items: Sequence[Item], completion: Completion, cards: _Cards) -> Section:

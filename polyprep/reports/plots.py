@@ -1,6 +1,7 @@
 """Small plots as SVG. Each is narrow enough to be read on a phone."""
 
 import io
+import textwrap
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -31,6 +32,8 @@ _STYLE: dict[Any, Any] = {
     "legend.frameon": False,
     "legend.fontsize": 8,
 }
+LEGEND_CHARACTERS, HANDLE_CHARACTERS = 52, 8  # what fits across a figure, and what an entry needs besides its text
+LEGEND_LINE_HEIGHT = 0.17  # inches
 Series = Mapping[str, tuple[ArrayLike, ArrayLike]]
 
 
@@ -44,10 +47,15 @@ def _axes(height: float = 2.9) -> Iterator[Axes]:
 def _finish(axes: Axes, title: str, x_label: str = "", y_label: str = "") -> Plot:
     axes.set(xlabel=x_label, ylabel=y_label)
     figure, svg = axes.get_figure(root=True), io.BytesIO()
-    assert figure
+    assert isinstance(figure, Figure)
     figure.suptitle(title, x=0.02, ha="left", weight="bold", size=10)
-    if len(labels := axes.get_legend_handles_labels()[1]) > 1:
-        figure.legend(loc="outside lower center", ncols=3 if max(map(len, labels)) < 15 else 2)
+    handles, labels = axes.get_legend_handles_labels()
+    if len(labels) > 1:
+        lines = [textwrap.wrap(label, LEGEND_CHARACTERS) or [""] for label in labels]
+        widest = max(len(line) for own in lines for line in own)
+        columns = max(1, min(3, (LEGEND_CHARACTERS + HANDLE_CHARACTERS) // (widest + HANDLE_CHARACTERS)))
+        figure.legend(handles, list(map("\n".join, lines)), loc="outside lower center", ncols=columns)
+        figure.set_figheight(figure.get_figheight() + LEGEND_LINE_HEIGHT * sum(map(len, lines)) / columns)
     figure.savefig(svg, format="svg", metadata={"Date": None})
     return Plot(title, svg.getvalue())
 
@@ -55,7 +63,7 @@ def _finish(axes: Axes, title: str, x_label: str = "", y_label: str = "") -> Plo
 def curves(
     title: str, series: Series, x_label: str, y_label: str = "", diagonal: bool = False, log: bool = False
 ) -> Plot:
-    with _axes(3.1 + 0.08 * len(series)) as axes:
+    with _axes(3.1) as axes:
         if diagonal:
             axes.plot([0, 1], [0, 1], color="#b8bfca", linestyle=":")
         for label, (x, y) in series.items():
@@ -92,14 +100,16 @@ def bars(title: str, counts: Mapping[str, int], x_label: str) -> Plot:
         return _finish(axes, title, x_label)
 
 
-def intervals(title: str, groups: Sequence[str], series: Mapping[str, np.ndarray]) -> Plot:
+def intervals(title: str, groups: Sequence[str], series: Mapping[str, np.ndarray], mark_zero: bool = False) -> Plot:
     """A row for each group, and in it a (value, low, high) for each series."""
     with _axes(1.3 + 0.3 * max(4, len(groups))) as axes:
         for number, (label, rows) in enumerate(series.items()):
             value, low, high = rows.T
             heights = np.arange(len(groups)) + (number - (len(series) - 1) / 2) * 0.6 / len(series)
             axes.errorbar(value, heights, xerr=np.abs([value - low, high - value]), fmt="o", markersize=4, label=label)
-        axes.set_yticks(range(len(groups)), [name[:28] for name in groups])
+        if mark_zero:
+            axes.axvline(0, color="#5b6575", linewidth=0.8)
+        axes.set_yticks(range(len(groups)), [textwrap.fill(name[:56], 28) for name in groups])
         axes.set_ylim(len(groups) - 0.5, -0.5)
         axes.grid(axis="x", color="#eceef2")
         return _finish(axes, title)

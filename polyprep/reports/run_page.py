@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.calibration import calibration_curve
 from sklearn.metrics import roc_curve
 
+from polyprep.curate.example_sets import ExampleSet
 from polyprep.evaluation.split_evaluation import SplitEvaluation
 from polyprep.reports import plots
 from polyprep.reports.blocks import Block, Cards, Gallery, Page, Plots, Section, SideBySide, Strip, Table
@@ -20,7 +21,7 @@ from polyprep.reports.tables import (
     retrieval_table,
 )
 from polyprep.scoring.keywords import KEYWORDS
-from polyprep.scoring.product_vectors import ProductVectors
+from polyprep.scoring.measured_run import MeasuredRun
 from polyprep.scoring.styles import Stylist
 from polyprep.store.console import log
 from polyprep.store.errors import PolyprepError
@@ -77,11 +78,12 @@ def _outfits(run: Run, found: SplitEvaluation) -> Section:
         "Most wrong: real outfits with the lowest scores": real[::-1][:SHOWN],
         "Most wrong: negatives with the highest scores": drawn[:SHOWN],
     }
-    cards, kept, stylist = Cards(found.dataset), found.dataset.kept(found.split), Stylist(run)
+    dataset = found.example_set.dataset
+    cards, kept, stylist = Cards(dataset), dataset.kept(found.example_set.split), Stylist(run)
     galleries: list[Block] = ["Styles are the two that fit best, judged from the items alone."]
     for heading, examples in picks.items():
         shown, strips = found.examples.outfits.take(examples), []
-        views = dataset_views(run.embedder(found.dataset), run.encoders, run.record.transform, shown)
+        views = dataset_views(run.embedder(dataset), run.encoders, run.record.transform, shown)
         for number, fits in enumerate(stylist.fits(views, len(shown), KEYWORDS, "calibrated")):
             rows, example = shown.rows[shown.group_index == number], examples[number]
             replaced = rows != kept.take(found.examples.sources[[example]]).rows
@@ -95,17 +97,18 @@ def _outfits(run: Run, found: SplitEvaluation) -> Section:
 
 
 def run_page(path: Path) -> Page:
-    run = Run(path)
+    measured = MeasuredRun(path)
+    run = measured.run
     record, sections, figures = run.record, [_curves(run)], {}
     try:
         dataset = run.dataset(None)
-        found = SplitEvaluation(run, dataset, record.settings.negatives, dataset.splits[-1], record.threshold)
+        found = measured.evaluation(ExampleSet(dataset, record.settings.negatives, dataset.splits[-1]))
     except PolyprepError as error:
         log.warning("The report has no metrics: %s", str(error).partition(";")[0])
         sections.append(Section("Metrics", ["The dataset that this run was trained on is not here, or has changed."]))
     else:
-        result: Mapping[str, Any] = found.results(ProductVectors(run, dataset).rank)
-        figures = {f"{found.split} {METRICS[name]}": result[name] for name in ("auc", "accuracy", "f1", "fitb")}
+        result: Mapping[str, Any] = measured.results(found)
+        figures = {f"{result['split']} {METRICS[name]}": result[name] for name in ("auc", "accuracy", "f1", "fitb")}
         tables = [
             Table(*rows) for rows in (metrics_table(result), *(breakdown_table(result, by) for by in ("size", "likes")))
         ]

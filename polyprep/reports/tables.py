@@ -8,6 +8,8 @@ from typing import Any
 Rows = tuple[list[str], list[list[Any]]]
 METRICS = {"auc": "AUC", "accuracy": "accuracy", "precision": "precision", "recall": "recall", "f1": "F1"}
 METRICS["fitb"] = "fill in the blank"
+COMPARED = METRICS | {"recall@10": "recall@10", "new_recall@10": "recall@10, new"}
+HEADLINES = ("auc", "fitb", "recall@10")  # those that need no threshold
 _KINDS = ("outfits", "items")
 
 
@@ -96,6 +98,33 @@ def retrieval_table(result: Mapping[str, Any]) -> Rows:
     return ["retrieval", "value", "95% interval", *own["baselines"]], rows
 
 
+def _difference_cells(mean: float, low: float, high: float) -> list[str]:
+    return [f"{mean:+.4f}", f"{low:+.4f} to {high:+.4f}", "no" if low <= 0 <= high else "yes"]
+
+
+def comparison_context(comparison: Mapping[str, Any]) -> str:
+    return (
+        f"{comparison['examples']:,} {comparison['split']} examples and {comparison['questions']:,} questions of "
+        f"{comparison['negatives']} (fingerprint {comparison['fingerprint']})."
+    )
+
+
+def comparison_tables(comparison: Mapping[str, Any]) -> dict[str, Rows]:
+    models = comparison["models"]
+    metrics = [name for name in COMPARED if any(name in model["metrics"] for model in models)]
+    values = [[model["name"], *(model["metrics"].get(name) for name in metrics)] for model in models]
+    differences = [
+        [COMPARED[name], model["name"], *_difference_cells(found["difference"], *found["interval"])]
+        for name in metrics
+        for model in models
+        if (found := model["differences"].get(name)) and (name in HEADLINES or not model["is_baseline"])
+    ]
+    return {
+        "Models, and baselines that learn nothing": (["model", *(COMPARED[name] for name in metrics)], values),
+        f"Less {models[0]['name']}": (["metric", "model", "difference", "95% interval", "beyond noise"], differences),
+    }
+
+
 def ndcg_table(ndcg: dict[str, list[float]]) -> Rows:
     top = len(ndcg["random"])
     ranks = sorted({rank for rank in (1, 3, 5, top) if rank <= top})
@@ -137,7 +166,7 @@ def sweep_tables(results: Mapping[str, Any]) -> dict[str, Rows]:
     }
     header, rows = table(losses | {"valid_auc": "valid AUC"})
     for row, runs in zip(rows, variants.values(), strict=True):
-        row[1:1] = [runs[0]["mean_replaced"], " ".join(str(run["epoch"]) for run in runs)]
+        row[1:1] = [runs[0]["mean_replaced"], ", ".join(str(run["epoch"]) for run in runs)]
     tables = {
         "At the kept epoch (mean ± standard deviation over seeds)": (
             ["variant", "replaced", "epoch", *header[1:]],
@@ -151,9 +180,6 @@ def sweep_tables(results: Mapping[str, Any]) -> dict[str, Rows]:
     if results["differences"]:
         tables[f"Test AUC less that of {next(iter(variants))}"] = (
             ["variant", "difference", "95% interval", "beyond noise"],
-            [
-                [name, f"{mean:+.4f}", f"{low:+.4f} to {high:+.4f}", "no" if low <= 0 <= high else "yes"]
-                for name, (mean, low, high) in results["differences"].items()
-            ],
+            [[name, *_difference_cells(*found)] for name, found in results["differences"].items()],
         )
     return tables

@@ -10,8 +10,8 @@ from PIL import Image
 
 from polyprep.dataset.ragged import RaggedArray
 from polyprep.dataset.reading import Dataset
-from polyprep.encode.embedding import Features, number_keys
 from polyprep.encode.encoders import ImageEncoder, Preprocessor, image_encoder, text_encoder
+from polyprep.encode.features import Features, number_keys
 from polyprep.encode.photos import PhotoEncoder, encode_photos
 from polyprep.encode.settings import medium_of
 from polyprep.images.decoder import as_shown, decode

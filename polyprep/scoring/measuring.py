@@ -1,31 +1,58 @@
-"""Measuring a run on a split."""
+"""The yardstick: what there is to score, and how well a model does."""
 
+import pandas as pd
 import pyarrow as pa
 
+from polyprep.curate.example_sets import ExampleSet
+from polyprep.dataset.reading import Dataset
+from polyprep.evaluation.own_models import ScoreFunction
 from polyprep.evaluation.results import Evaluation
 from polyprep.evaluation.split_evaluation import SplitEvaluation
-from polyprep.scoring.product_vectors import ProductVectors
-from polyprep.scoring.settings import EvaluateSettings
-from polyprep.store.console import log
+from polyprep.scoring.contenders import contender_of
+from polyprep.scoring.settings import EvaluateSettings, ExamplesSettings
 from polyprep.store.keywords import public
 from polyprep.store.outputs import OutputFile
 from polyprep.store.settings import PathLike
 from polyprep.store.table_writer import save_table
-from polyprep.training.runs import Run
 
 
 def _score_table(evaluation: SplitEvaluation) -> pa.Table:
-    examples = evaluation.examples
-    outfit_ids = evaluation.dataset.outfit_ids(evaluation.split)[examples.sources]
-    return pa.table({"label": examples.labels, "score": evaluation.scores, "outfit_id": outfit_ids})
+    example_set, examples = evaluation.example_set, evaluation.examples
+    outfit_ids = pa.nulls(len(examples.labels))
+    if not example_set.is_benchmark:
+        outfit_ids = example_set.dataset.outfit_ids(example_set.split)[examples.sources]
+    columns = {"label": examples.labels, "score": evaluation.scores, "outfit_id": outfit_ids}
+    return pa.table(columns | {"example_id": example_set.ids[: len(examples.labels)]})
 
 
 @public
-def evaluate(run: PathLike, *, settings: EvaluateSettings) -> Evaluation:
-    """Measure a run on a split.
+def examples(dataset: PathLike, *, settings: ExamplesSettings) -> pd.DataFrame:
+    """List the outfits that a model of your own has to score.
 
     Args:
-        run: A finished run.
+        dataset: A dataset with a negative set.
+
+    Returns:
+        A row for each item of each outfit: `example_id`, `question_id`, `label`, `product_id` and `item_id`.
+
+    Example:
+        >>> outfits = polyprep.examples("out/dataset").groupby("example_id")["product_id"].agg(list)
+    """
+    source, output = Dataset(dataset), settings.out and OutputFile(settings.out)
+    source.refuse_in_dump(settings.out)
+    table = ExampleSet(source, settings.negatives, settings.split).table()
+    if output:
+        save_table(output, table)
+    return table.to_pandas()
+
+
+@public
+def evaluate(run: PathLike | ScoreFunction, *, settings: EvaluateSettings) -> Evaluation:
+    """Measure a model on a split.
+
+    Args:
+        run: A finished run; or a table with a `score` for each `example_id`; or a function that takes `Outfits` and
+            returns a score for each.
 
     Returns:
         AUC, accuracy, precision, recall, F1, fill-in-the-blank accuracy and retrieval, with intervals and breakdowns.
@@ -33,18 +60,13 @@ def evaluate(run: PathLike, *, settings: EvaluateSettings) -> Evaluation:
     Example:
         >>> result = polyprep.evaluate("out/run", split="valid")
         >>> auc, interval = result["auc"], result["intervals"]["auc"]
+        >>> by_size = polyprep.evaluate(lambda outfits: outfits.mask.sum(axis=1), dataset="out/dataset")
     """
-    loaded = Run(run, settings.device)
-    dataset, record = loaded.dataset(settings.dataset), loaded.record
-    output = settings.scores and OutputFile(settings.scores)
-    dataset.refuse_in_dump(settings.scores)
-    negatives = settings.negatives or record.settings.negatives
-    threshold = record.threshold if settings.threshold is None else settings.threshold
-
-    is_redrawn = dataset.negative_set(negatives).fingerprint != record.negatives_fingerprint
-    if is_redrawn and not (settings.dataset or settings.negatives):
-        log.warning("The set %s has been drawn again, with other settings, since training", negatives)
-    evaluation = SplitEvaluation(loaded, dataset, negatives, settings.split, threshold)
+    contender = contender_of(run, settings.device)
+    example_set = contender.example_set(settings.dataset, settings.negatives, settings.split)
+    output = settings.scores and OutputFile(settings.scores, None if callable(run) else run)
+    example_set.dataset.refuse_in_dump(settings.scores)
+    evaluation = contender.evaluation(example_set, settings.threshold)
     if output:
         save_table(output, _score_table(evaluation))
-    return evaluation.results(ProductVectors(loaded, dataset).rank)
+    return contender.results(evaluation, settings.retrieval)

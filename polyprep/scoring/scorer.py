@@ -10,8 +10,8 @@ import numpy as np
 
 from polyprep.dataset.converted import listed_items
 from polyprep.dataset.ragged import RaggedArray
-from polyprep.encode.embedding import Features
 from polyprep.encode.encoders import unit_length
+from polyprep.encode.features import Features
 from polyprep.scoring.completer import Completer
 from polyprep.scoring.completions import Completion, as_completion
 from polyprep.scoring.items import GivenItem, Item, ItemReader, as_item, describe, require_readable

@@ -6,9 +6,10 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
+from polyprep.curate.settings import DEFAULT_NEGATIVES
 from polyprep.dataset.splits import Split
 from polyprep.encode.settings import DeviceSettings
-from polyprep.store.settings import Settings, Typed
+from polyprep.store.settings import SWITCH, Settings, Typed
 
 StyleMethod = Literal["calibrated", "paper", "multi"]
 DEFAULT_STYLE_METHOD: StyleMethod = "calibrated"
@@ -22,13 +23,42 @@ class DatasetChoice(DeviceSettings):
     dataset: Path | None = Field(None, description="Dataset to read.  [default: the one that the run was trained on]")
 
 
-class EvaluateSettings(DatasetChoice):
-    """The settings of `evaluate`."""
+class ExamplesSettings(Settings):
+    """The settings of `examples`."""
+
+    out: Path | None = Field(None, description="CSV or Parquet file to write.")
+    split: Split = Field("test", description="Split to list.")
+    negatives: str = Field(
+        DEFAULT_NEGATIVES, description="Name of the negative set, or benchmark for the source's own."
+    )
+
+
+class MeasureSettings(DatasetChoice):
+    """What models are measured on."""
 
     split: Split = Field("test", description="Split to score.")
-    negatives: str | None = Field(None, description="Name of the negative set.  [default: the run's]")
-    threshold: float | None = Field(None, ge=0, le=1, description="Lowest compatible score.  [default: the run's]")
+    negatives: str | None = Field(
+        None,
+        description="Name of the negative set, or benchmark for the source's own.  [default: the run's, or k7-star]",
+    )
+    retrieval: Annotated[bool | None, SWITCH] = Field(
+        None, description="Measure recall over all products too.  [default: for a run]"
+    )
+
+
+class EvaluateSettings(MeasureSettings):
+    """The settings of `evaluate`."""
+
+    threshold: float | None = Field(
+        None, description="Lowest compatible score.  [default: the run's, or that which passes as many as are real]"
+    )
     scores: Path | None = Field(None, description="CSV or Parquet file for each example's label and score.")
+
+
+class CompareSettings(MeasureSettings):
+    """The settings of `compare`."""
+
+    report: Path | None = Field(None, description="HTML page to write.")
 
 
 class StyleChoice(Settings):

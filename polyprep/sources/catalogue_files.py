@@ -15,6 +15,7 @@ from polyprep.store.parquet_photos import holds_bytes
 from polyprep.store.settings import fingerprint
 from polyprep.store.user_table import UserTable
 
+HEADER_BYTES = 4096
 OWN_ROLE = {"products": "category", "outfits": "outfit_id"}  # what each table must have, besides `product_id`
 
 
@@ -124,7 +125,14 @@ def _lacks_outfits(files: LabelFiles, settings: ConvertSettings) -> bool:
     """Whether nothing speaks of an outfits table: no file, and no column that only it could have."""
     roles = [key.rpartition(".") for key in settings.column]
     names_its_column = any(table == "outfits" or role not in ROLES["products"] for table, _, role in roles)
-    return not (settings.outfits or names_its_column or usual_tables(files, "outfits"))
+    if settings.outfits or names_its_column or usual_tables(files, "outfits"):
+        return False
+    # Somebody who names neither table may not know that theirs goes by another name.
+    tables = [member for member in files.members if member.basename.endswith(LABEL_SUFFIXES)]
+    is_misnamed = any(
+        "outfit" in member.basename or b"outfit_id" in member.read(HEADER_BYTES).lower() for member in tables
+    )
+    return bool(settings.products) or not is_misnamed
 
 
 def read_role_tables(files: LabelFiles, settings: ConvertSettings) -> tuple[RoleTable, RoleTable | None]:

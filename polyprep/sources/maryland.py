@@ -26,6 +26,8 @@ from polyprep.store.errors import SettingsError
 from polyprep.store.members import Member
 
 USUAL_NAME = "{}_no_dup.json"
+# An export of polyprep's gives each item its type, since its category ids may not be Polyvore's.
+STATED_TYPE = "polyprep_type"
 # The dump's own README spells both benchmark names differently from its files.
 COMPATIBILITY_NAMES = ("fashion_compatibility_prediction.txt", "fashion-compatibility-prediction.txt")
 QUESTIONS_NAMES = ("fill_in_blank_test.json", "fill_in_the_blank_test.json")
@@ -41,6 +43,7 @@ class Item(TypedDict):
     price: NotRequired[Price]
     likes: NotRequired[Count]
     image: NotRequired[str | None]
+    polyprep_type: NotRequired[str | None]
 
 
 @with_config(LENIENT)
@@ -65,14 +68,16 @@ def _read_split(files: LabelFiles, member: Member, split: str | None) -> tuple[p
         set_id = outfit["set_id"]
         outfit.update(extra=extra_json(outfit, outfit_fields), split=split)
         for item in outfit["items"]:
-            item.update(extra=extra_json(item, item_fields), split=split, set_id=set_id, semantic_category=None)
+            item.update(extra=extra_json(item, item_fields), split=split, set_id=set_id)
             item["item_id"] = int(f"{set_id}{item['index']}")
             if item.get("price") == -1:
                 item["price"] = None
         items += outfit["items"]
     return (
         to_table(outfits, OUTFIT_LABELS, {"description": "desc", "url": "set_url", "image_url": "image"}),
-        to_table(items, ITEM_LABELS, {"category_id": "categoryid", "image_url": "image"}),
+        to_table(
+            items, ITEM_LABELS, {"category_id": "categoryid", "image_url": "image", "semantic_category": STATED_TYPE}
+        ),
     )
 
 
@@ -113,5 +118,5 @@ def read(files: LabelFiles, variant: str | None) -> Dump:
         split_files=split_files,
         compatibility_files=_benchmark_file(files, "compatibility", *COMPATIBILITY_NAMES),
         blank_files=_benchmark_file(files, "questions", *QUESTIONS_NAMES),
-        max_items=8,
+        max_items=8 if items["semantic_category"].null_count else None,  # an export has been filtered already
     )

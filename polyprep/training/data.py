@@ -15,8 +15,9 @@ from polyprep.dataset.ragged import PADDING, RaggedArray
 from polyprep.encode.attributes import choose_attributes
 from polyprep.encode.checkpoints import Checkpoint
 from polyprep.encode.colours import COLOURS
-from polyprep.encode.embedding import Embedder, names_of
+from polyprep.encode.embedding import Embedder
 from polyprep.encode.encoders import Preprocessor, load_resnet
+from polyprep.encode.features import names_of
 from polyprep.images.normalization import transform_of
 from polyprep.model.network import OutfitTransformer, Whitening
 from polyprep.model.settings import InputSizes

@@ -12,7 +12,8 @@ from polyprep.dataset.ragged import PADDING, RaggedArray
 from polyprep.dataset.reading import Dataset
 from polyprep.encode.attributes import Attributes, attribute_features
 from polyprep.encode.checkpoints import Checkpoint
-from polyprep.encode.embedding import Embedder, Features, names_of, number_keys, photos_of
+from polyprep.encode.embedding import Embedder
+from polyprep.encode.features import Features, names_of, number_keys, photos_of
 from polyprep.images.normalization import Transform
 from polyprep.model.network import PARTS, Inputs, OutfitTransformer, Output
 from polyprep.model.words import word_ids
@@ -58,12 +59,7 @@ class Readers(NamedTuple):
 
     def features(self, embedder: Embedder, items: StoredItems) -> dict[str, Features]:
         """For each modality and for the words. They come from the cache, where it has them."""
-        features = {}
-        for modality, checkpoint in self.encoders.items():
-            if modality == "text":
-                features[modality] = embedder.texts(checkpoint, items.names)
-            else:
-                features[modality] = embedder.images(checkpoint, self.transform, items.photos)
+        features = embedder.features(self.encoders, self.transform, items.photos, items.names)
         if self.attributes:
             features["attributes"] = attribute_features(embedder.dataset, self.attributes, items.product_rows)
         if self.vocabulary:

@@ -1,6 +1,7 @@
 """A run folder: the record of a training, and the model that it gave."""
 
 import os
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -12,16 +13,17 @@ from pydantic import BaseModel, field_validator
 from safetensors.torch import load
 from torch import nn
 
+from polyprep.dataset.ragged import RaggedArray
 from polyprep.dataset.reading import Dataset
 from polyprep.encode.attributes import Attributes
 from polyprep.encode.checkpoints import Checkpoint, locate
 from polyprep.encode.colours import COLOURS
 from polyprep.encode.devices import choose_device
-from polyprep.encode.embedding import Embedder, Features
+from polyprep.encode.embedding import Embedder
 from polyprep.encode.encoders import Preprocessor, load_resnet
+from polyprep.encode.features import Features
 from polyprep.encode.settings import medium_of
 from polyprep.evaluation.calibration import Calibration, probabilities
-from polyprep.evaluation.split_evaluation import Predictor
 from polyprep.images.normalization import Transform
 from polyprep.model.network import OutfitTransformer
 from polyprep.model.settings import InputSizes
@@ -158,7 +160,7 @@ class Run:
         """What it reads: some of image, text and attributes."""
         return list(dict.fromkeys(map(medium_of, self.record.shape.dimensions)))
 
-    def predictor(self, dataset: Dataset, rows: np.ndarray) -> Predictor:
+    def predictor(self, dataset: Dataset, rows: np.ndarray) -> Callable[[RaggedArray], np.ndarray]:
         """Logits for outfits of these item rows."""
         features = self.stored_features(dataset, StoredItems.of_items(dataset, rows))
         if len(rows) and not any(table.numbers.any() for table in features.values()):

@@ -5,6 +5,7 @@ from typing import Any, Literal
 from pydantic import Field, model_validator
 
 from polyprep.curate.settings import DEFAULT_NEGATIVES
+from polyprep.dataset.splits import Split
 from polyprep.encode.settings import DeviceSettings, EncoderSettings
 from polyprep.model.settings import NetworkSettings
 
@@ -106,3 +107,13 @@ class TrainOptions(DeviceSettings):
     overwrite: bool = Field(False, description="Replace a finished run that has other settings or data.")
     tensorboard: bool = Field(False, description="Log each epoch to RUN/tensorboard.")
     feature_memory: float = Field(8, ge=0, description="GB of features to hold in memory; more are memory-mapped.")
+
+
+class OutfitDatasetSettings(DeviceSettings, EncoderSettings):
+    """The settings of `OutfitDataset`, besides those of fresh negatives."""
+
+    split: Split
+    questions: bool
+    photo_size: int | None = Field(ge=8, le=2048)
+    a: float = Field(ge=0)
+    b: float = Field(gt=0)

@@ -2,7 +2,6 @@
 
 import math
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -115,7 +114,7 @@ class Stepper:
         numbers = tables.numbers(self.epoch.rows[batch])["image"].unique()
         numbers = numbers[numbers > 0]
         own_chunks = numbers.split(IMAGES_PER_PASS[processes.device.type])[processes.rank :: processes.size]
-        pixels = [np.stack(images.load(chunk.tolist())) for chunk in own_chunks]
+        pixels = [images.load(chunk.tolist()) for chunk in own_chunks]
         features = torch.zeros_like(tables.values["image"], device=processes.device)
         with torch.no_grad(), self._autocast():
             for chunk, chunk_pixels in zip(own_chunks, pixels, strict=True):

@@ -8,8 +8,8 @@ from polyprep.curate.negative_sets import negatives_step
 from polyprep.curate.selection import filter_step
 from polyprep.curate.settings import NegativeSettings
 from polyprep.dataset.reading import Dataset
-from polyprep.exports.outfit_transformer import export_steps
 from polyprep.exports.pictures import write_normalized_images
+from polyprep.exports.steps import export_steps
 from polyprep.images.normalization import normalize_step
 from polyprep.images.statistics import stats_step
 from polyprep.store.errors import PolyprepError, SettingsError

@@ -2,14 +2,16 @@
 
 from pathlib import Path
 
+from polyprep.curate.example_sets import is_benchmark
 from polyprep.curate.negative_sets import negatives_step
 from polyprep.curate.selection import filter_step
 from polyprep.dataset.reading import Dataset
-from polyprep.exports.outfit_transformer import INSIDE_DATASET, export_steps
 from polyprep.exports.pictures import write_normalized_images
-from polyprep.exports.settings import ExportSettings
+from polyprep.exports.settings import DEFAULT_LAYOUT, ExportSettings
+from polyprep.exports.steps import INSIDE_DATASET, export_steps
 from polyprep.images.normalization import normalize_step
 from polyprep.store.draft import edit
+from polyprep.store.errors import PolyprepError, SettingsError, suggestion
 from polyprep.store.folder import kind_of
 from polyprep.store.keywords import public
 from polyprep.store.outputs import refuse_overlap
@@ -125,9 +127,29 @@ def negatives(dataset: PathLike, *, command: NegativesCommand) -> Dataset:
     return Dataset(dataset)
 
 
+def remove(dataset: PathLike, negatives: str) -> Dataset:
+    """Delete a negative set and its questions, and the dataset's own export if that was made from them.
+
+    Args:
+        dataset: A dataset.
+        negatives: The name of the set.
+
+    Returns:
+        The dataset.
+
+    Example:
+        >>> dataset = polyprep.remove(polyprep.negatives("out/dataset", k=2), "k2-star")
+    """
+    with edit_dataset(dataset) as draft:
+        if negatives not in (names := Dataset(draft).negative_sets):
+            raise PolyprepError(f"{dataset}: has no negative set {negatives!r}; {suggestion(negatives, names)}")
+        draft.drop(f"negatives/{negatives}")
+    return Dataset(dataset)
+
+
 @public
 def export(dataset: PathLike, dest: PathLike, *, settings: ExportSettings) -> Path:
-    """Write the JSON and images that the public OutfitTransformer code reads.
+    """Write the labels and images as the public OutfitTransformer code reads them, or that of either dump.
 
     Args:
         dataset: A dataset with a negative set.
@@ -143,9 +165,11 @@ def export(dataset: PathLike, dest: PathLike, *, settings: ExportSettings) -> Pa
     source.step("filter")
     source.refuse_in_dump(dest)
     if Path(dest).resolve() == (source.path / INSIDE_DATASET).resolve() and not kind_of(dest):
+        if settings.layout != DEFAULT_LAYOUT or is_benchmark(source, settings.negatives):
+            raise SettingsError(f"{dest}: `build` keeps the usual export here; name another folder for this one")
         with edit_dataset(dataset) as draft:
             export_steps(draft, Dataset(draft), settings.negatives, workers)
     else:
         with edit(dest, "export") as draft:
-            export_steps(draft, source, settings.negatives, workers)
+            export_steps(draft, source, settings.negatives, workers, settings.layout)
     return Path(dest)

@@ -5,11 +5,13 @@ import re
 from pathlib import Path
 from typing import Annotated, Any, TypedDict
 
+from polyprep.curate.example_sets import ExampleSet
 from polyprep.dataset.reading import Dataset
-from polyprep.evaluation.bootstrap import auc_difference
+from polyprep.evaluation.differences import figures_of, paired_difference
 from polyprep.evaluation.split_evaluation import SplitEvaluation
 from polyprep.reports.pages import report
 from polyprep.reports.sweep_page import sweep_curves
+from polyprep.scoring.measured_run import MeasuredRun
 from polyprep.store.console import log
 from polyprep.store.draft import edit
 from polyprep.store.errors import SettingsError
@@ -17,7 +19,6 @@ from polyprep.store.keywords import Overrides, public
 from polyprep.store.settings import PathLike, fingerprint
 from polyprep.store.stage import Stage
 from polyprep.store.table_writer import csv_bytes
-from polyprep.training.runs import Run
 from polyprep.training.settings import TrainSettings
 from polyprep.training.trainer import train
 from polyprep.workflows.settings import Sweep
@@ -59,25 +60,24 @@ def _folder_name(variant: str, settings: TrainSettings, dataset: Dataset) -> str
 def _differences(evaluations: dict[str, list[SplitEvaluation]]) -> dict[str, list[float]]:
     """Each variant against the first, where both have the same test examples. The lists run over seeds."""
     first, *others = evaluations
-    examples = evaluations[first][0].examples
-    scores = {name: [evaluation.scores for evaluation in by_seed] for name, by_seed in evaluations.items()}
-    return {
-        name: auc_difference(examples.labels, examples.sources, scores[first], scores[name])
-        for name in others
-        if evaluations[name][0].negatives == evaluations[first][0].negatives and len(examples.labels)
-    }
+    set_name = evaluations[first][0].example_set.name
+    comparable = [name for name in others if evaluations[name][0].example_set.name == set_name]
+    aucs = {name: [figures_of(each)["auc"] for each in evaluations[name]] for name in (first, *comparable)}
+    found = {name: paired_difference(aucs[first], aucs[name]) for name in comparable}
+    return {name: [each["difference"], *each["interval"]] for name, each in found.items() if each}
 
 
 def _run_all(title: str, dataset: Dataset, out: Path, plan: Plan, device: str) -> SweepResults:
-    set_names = list(dict.fromkeys(settings.negatives for settings in plan.values()))
+    set_names = dict.fromkeys(settings.negatives for settings in plan.values())
+    test_sets = [ExampleSet(dataset, name, "test") for name in set_names]
     rows = []
     evaluations: dict[str, list[SplitEvaluation]] = {}
     for number, ((variant, seed), settings) in enumerate(plan.items(), 1):
         log.info("Run %d of %d: %s, seed %d", number, len(plan), variant, seed)
         folder = _folder_name(variant, settings, dataset)
         train(dataset, out / folder, device=device, **settings.plain())
-        run = Run(out / folder, device)
-        by_set = {name: SplitEvaluation(run, dataset, name, "test", run.record.threshold) for name in set_names}
+        measured = MeasuredRun(out / folder, device)
+        run, by_set = measured.run, {test_set.name: measured.evaluation(test_set) for test_set in test_sets}
         evaluations.setdefault(variant, []).append(by_set[settings.negatives])
         rows.append(
             {
@@ -146,7 +146,7 @@ def sweep(
     needs |= {run.negatives: source.negative_set(run.negatives).fingerprint for run in plan.values()}
     stored = {"title": settings.title, "runs": fingerprint([(key, run.plain()) for key, run in plan.items()])}
     with edit(out, "sweep") as draft:
-        draft.step("sweep", make, version="1", settings=stored, needs=needs, outputs=OUTPUTS)
+        draft.step("sweep", make, version="2", settings=stored, needs=needs, outputs=OUTPUTS)
         results = json.loads(draft.read("results.json"))
     report(out)
     return results

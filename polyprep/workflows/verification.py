@@ -12,7 +12,7 @@ from pydantic import BaseModel, ValidationError
 from polyprep.curate.rules import NegativeRules, conversion_faults, filter_faults
 from polyprep.dataset.migration import open_folder
 from polyprep.dataset.reading import Dataset
-from polyprep.exports.outfit_transformer import INSIDE_DATASET
+from polyprep.exports.steps import INSIDE_DATASET
 from polyprep.sources.dumps import read_dump
 from polyprep.sources.labels import LabelFiles
 from polyprep.sources.layouts import match_images

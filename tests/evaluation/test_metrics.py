@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn import metrics
 
-from polyprep.evaluation.bootstrap import metric_intervals
+from polyprep.evaluation.bootstrap import percentile_interval, resampled_metrics
 from polyprep.evaluation.calibration import balanced_threshold, fit_calibration
 from polyprep.evaluation.metrics import blank_credit, measure
 
@@ -47,6 +47,6 @@ def test_calibration_recovers_the_odds_and_intervals_have_the_binomial_width():
     assert fit_calibration(labels, logits) == pytest.approx((1, -0.5), abs=0.08)
     accuracy, (low, high) = (
         measure(labels, logits)["accuracy"],
-        metric_intervals(labels, logits, 0.5, np.arange(8000))["accuracy"],
+        percentile_interval(resampled_metrics(labels, logits, 0.5, np.arange(8000))["accuracy"]),
     )
     assert high - low == pytest.approx(3.92 * (accuracy * (1 - accuracy) / 8000) ** 0.5, rel=0.1)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 
-from polyprep.encode.embedding import Features
+from polyprep.encode.features import Features
 from polyprep.model import layers
 from polyprep.model.network import OutfitTransformer
 from polyprep.model.settings import InputSizes

@@ -148,7 +148,7 @@ RESULTS = {
     "stats": ("1", "51fb0a4af2a53a7ba6df"),
     "normalize": ("1", "98d679ceaaec3b1786cf"),
     "negatives/k7-star": ("1", "6ff0072dd7098dee5b7b"),
-    "export/labels": ("2", "60431f528f9ffca45ccc"),
+    "export/labels": ("2", "d5dbf659e47b2e4232aa"),
 }
 
 
@@ -162,6 +162,6 @@ def test_a_step_gives_another_result_only_under_another_version(tmp_path, out):
         step = dataset.step(name)
         # Rows and not bytes, which name pyarrow's version.
         tables = [dataset.table(output).to_pydict() for output in step.outputs if "outfit_transformer" not in output]
-        texts = [record.sha256 for file, record in step.files.items() if file.endswith(".json")]
+        texts = [record.sha256 for file, record in sorted(step.files.items()) if file.endswith(".json")]
         results[name] = (step.version, fingerprint(step.summary, repr(tables), texts))
     assert results == RESULTS
