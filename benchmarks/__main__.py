@@ -16,11 +16,13 @@ FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 @click.option("--device", default="cpu", show_default=True, help="Device for embed and train.")
 @click.option("--photos", type=FOLDER, help="Real JPEGs to copy into the dumps.  [default: drawings]")
 @click.option("--text", type=FOLDER, help="A real dump with item names, without which `learn` is skipped.")
-def main(jobs: tuple[str, ...], device: str, photos: Path | None, text: Path | None) -> None:
+@click.option("--dataset", type=FOLDER, help="A built dataset with photos, without which `own_model` is skipped.")
+@click.option("--consumer", type=FOLDER, help="A checkout of owj0421/outfit-transformer, to time its dataset class.")
+def main(jobs: tuple[str, ...], device: str, **folders: Path | None) -> None:
     """Time polyprep beside each alternative, and print a Markdown table. `growth` needs 20 GB of temporary space."""
     click.echo(f"| {' | '.join(HEADER)} |\n| --- | --- |{' ---: |' * 5}")
     with tempfile.TemporaryDirectory() as work:
-        bench = Bench(Path(work), device, photos, text)
+        bench = Bench(Path(work), device, **folders)
         for name in jobs or JOBS:
             for row in JOBS[name](bench):
                 click.echo(f"| {' | '.join(row)} |")

@@ -29,6 +29,8 @@ class Bench:
     device: str
     photos: Path | None
     text: Path | None
+    dataset: Path | None
+    consumer: Path | None
 
     @cached_property
     def pool(self) -> list[bytes]:
@@ -216,7 +218,28 @@ def complete(bench: Bench) -> Rows:
         )
 
 
+def own_model(bench: Bench) -> Rows:
+    if not bench.dataset:
+        return
+    dataset, listing, scores = polyprep.Dataset(bench.dataset), bench.scratch(), bench.scratch().with_suffix(".csv")
+    yield _alone("examples", command("examples", dataset, "--out", listing))
+    polyprep.examples(dataset).groupby("example_id")["item_id"].sum().rename("score").to_csv(scores)
+    for name in ("evaluate", "compare"):
+        yield _alone(f"{name}, a scores file", command(name, scores, "--dataset", dataset))
+    for layout in ("polyvore-outfits", "maryland"):
+        yield _alone(f"export as {layout}", command("export", dataset, bench.scratch(), "--layout", layout))
+    if not bench.consumer:
+        return
+    export = polyprep.export(dataset, bench.scratch())
+    for key, split in (("image", "valid"), ("image", "train"), ("photos", "valid"), ("photos", "train")):
+        for workers in (0, 2):
+            ours = call("loaders.ours", dataset, split, key, workers)
+            theirs = call("loaders.theirs", bench.consumer, dataset, export, split, key, workers)
+            job = f"an epoch of {'features' if key == 'image' else key}, {split}, {workers} workers"
+            yield _versus(job, "its own dataset class", theirs, ours, None, 0.01)
+
+
 JOBS = {
     job.__name__: job
-    for job in (build, stats, normalize, negatives, embed, train, learn, choice, growth, catalogue, complete)
+    for job in (build, stats, normalize, negatives, embed, train, learn, choice, growth, catalogue, complete, own_model)
 }

@@ -18,5 +18,5 @@ def comparison_page(comparison: Comparison) -> Page:
             figures.append(plots.intervals(COMPARED[metric], [name for name, _ in found], {"": rows}, mark_zero=True))
     sections = [Section(title, [Table(*rows)]) for title, rows in comparison_tables(comparison).items()]
     note = f"Each model less {first['name']}, with its 95% interval. One that crosses the line may be noise."
-    sections.insert(1, Section("Differences", [note, Plots(figures)]))
+    sections.insert(1, Section("At a glance", [note, Plots(figures)]))
     return Page("Comparison", comparison_context(comparison), {}, sections)
