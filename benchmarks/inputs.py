@@ -1,6 +1,7 @@
 """Dumps and catalogues of any size, with photos of the real dump's size."""
 
 import io
+import itertools
 import json
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import numpy as np
 import pandas as pd
 from PIL import Image, ImageChops
 
+from polyprep import Dataset
 from polyprep.sources.drawings import SHAPES, draw_item
 
 SPLIT_SHARES = {"train": 0.791, "valid": 0.068, "test": 0.141}
@@ -59,6 +61,22 @@ def write_catalogue(folder: Path, products: int, outfits: int, pool: list[bytes]
     for number, product_id in enumerate(ids):
         if pool:
             (folder / f"{product_id}.jpg").write_bytes(_distinct_copy(pool, number))
+    return folder
+
+
+def write_copies(folder: Path, dataset: Dataset, copies: int) -> Path:
+    """A catalogue that holds a dataset's so many times over, each time with other ids and distinct photo files."""
+    columns = ["product_id", "category", "name", *dataset.source.attributes]
+    products = dataset.table("products", columns).to_pandas()
+    uses = dataset.table("items", ["outfit_id", "product_id", "split"]).to_pandas()
+    photos = [photo or b"" for photo in dataset.photos(products["product_id"].tolist())]
+    folder.mkdir(parents=True)
+    for name, table in (("products", products), ("outfits", uses)):
+        id_columns = table.filter(regex="^(product|outfit)_id$")
+        parts = [table.assign(**id_columns.add(f"-{copy}")) for copy in range(copies)]
+        pd.concat(parts).to_csv(folder / f"{name}.csv", index=False)
+    for number, (copy, product_id) in enumerate(itertools.product(range(copies), products["product_id"])):
+        (folder / f"{product_id}-{copy}.jpg").write_bytes(_distinct_copy(photos, number))
     return folder
 
 

@@ -29,7 +29,7 @@ def _mean_value(batches: Iterable[dict[str, Any]], key: str) -> list[float]:
 
 def ours(dataset: str, split: str, key: str, workers: str) -> Timed:
     data = polyprep.OutfitDataset(dataset, split, text_encoder="none", photo_size=SIDE if key == "photos" else None)
-    loader = DataLoader(data, BATCH_SIZE, collate_fn=polyprep.collate, num_workers=int(workers))
+    loader = DataLoader(data, BATCH_SIZE, shuffle=True, collate_fn=polyprep.collate, num_workers=int(workers))
     return best_of(3 if key == "image" else 1, lambda: _mean_value(loader, key))
 
 
@@ -57,5 +57,5 @@ def theirs(checkout: str, dataset: str, export: str, split: str, key: str, worke
         vectors = {item_id: by_product[row] for item_id, row in zip(item_ids, product_rows, strict=True)}
     dataset_class = importlib.import_module("src.data.datasets.polyvore").PolyvoreCompatibilityDataset
     data = dataset_class(export, "nondisjoint", split, embedding_dict=vectors, load_image=key == "photos")
-    loader = DataLoader(data, BATCH_SIZE, collate_fn=_padded, num_workers=int(workers))
+    loader = DataLoader(data, BATCH_SIZE, shuffle=True, collate_fn=_padded, num_workers=int(workers))
     return best_of(3 if key == "image" else 1, lambda: _mean_value(loader, key))

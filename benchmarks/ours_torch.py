@@ -1,5 +1,6 @@
 """The model jobs through polyprep's Python API."""
 
+import json
 import logging
 import time
 from contextlib import suppress
@@ -9,9 +10,11 @@ import numpy as np
 import torch
 import torchvision  # noqa: F401  (imported before the clock starts, as for the alternative)
 
+import polyprep
 from benchmarks.timing import Timed, best_of
 from benchmarks.with_torch import time_steps, training_data
 from polyprep.encode import embedding
+from polyprep.encode.encoders import unit_length
 from polyprep.encode.features import Features
 from polyprep.model import layers
 from polyprep.model.network import OutfitTransformer
@@ -26,11 +29,17 @@ from polyprep.training.settings import TrainSettings
 from polyprep.training.stepping import Stepper
 
 
-def embed(dataset: str, device: str) -> Timed:
-    seconds, _ = best_of(1, lambda: embedding.embed(dataset, text_encoder="none", device=device))
+def embed(dataset: str, settings: str) -> Timed:
+    """The result is the mean of the features, each at unit length."""
+    seconds, _ = best_of(1, lambda: embedding.embed(dataset, **json.loads(settings)))
     files = map(VectorFile, Path(dataset).glob(f"features/*/*{SUFFIX}"))
     vectors = np.concatenate([file.rows(np.arange(len(file.keys))) for file in files])
-    return Timed(seconds, vectors.mean(axis=0).tolist())
+    return Timed(seconds, unit_length(vectors).mean(axis=0).tolist())
+
+
+def whole(raw: str, out: str) -> float | None:
+    polyprep.train(polyprep.build(raw, f"{out}/dataset", export=False), f"{out}/run")
+    return polyprep.evaluate(f"{out}/run", retrieval=False)["auc"]
 
 
 def train(device: str, outfits: str, batch: str) -> Timed:

@@ -8,7 +8,7 @@ import pandas as pd
 from sklearn.metrics import roc_auc_score
 
 import polyprep
-from polyprep.scoring.keywords import KEYWORDS
+from polyprep.training.style_words import KEYWORDS
 
 MIN_OUTFITS = 8
 

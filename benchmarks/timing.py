@@ -30,7 +30,7 @@ class Timed(NamedTuple):
 _LAUNCHER = """
 import os, sys, time
 start = time.perf_counter()
-_, status, usage = os.wait4(os.posix_spawn(sys.executable, [sys.executable, *sys.argv[1:]], os.environ), 0)
+_, status, usage = os.wait4(os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ), 0)
 print(time.perf_counter() - start, usage.ru_maxrss / 1024)
 sys.exit(bool(status))
 """
@@ -47,13 +47,18 @@ def _run(*arguments: object) -> tuple[float, float, list[str]]:
 
 
 def command(*arguments: object) -> Timing:
-    seconds, megabytes, _ = _run("-m", "polyprep", *arguments)
+    seconds, megabytes, _ = _run(sys.executable, "-m", "polyprep", *arguments)
     return Timing(seconds, seconds, megabytes, None)
 
 
-def call(contender: str, *arguments: object) -> Timing:
+def importing(module: str) -> Timing:
+    seconds, megabytes, _ = _run(sys.executable, "-c", f"import {module}")
+    return Timing(seconds, seconds, megabytes, None)
+
+
+def call(contender: str, *arguments: object, python: object = sys.executable) -> Timing:
     """Run `module.function` of this package with these arguments, as strings."""
-    seconds, megabytes, output = _run("-m", __name__, contender, *arguments)
+    seconds, megabytes, output = _run(python, "-m", __name__, contender, *arguments)
     inner, result = json.loads(output[-1])
     return Timing(seconds, inner, megabytes, result)
 

@@ -18,7 +18,7 @@ from benchmarks.timing import Timed, best_of
 from polyprep.encode.checkpoints import locate
 from polyprep.encode.encoders import IMAGENET, load_resnet
 
-WORKERS = min(8, os.cpu_count() or 1)
+WORKERS = os.cpu_count() or 1
 
 
 def _sums(image: Image.Image) -> Tensor:
@@ -32,17 +32,17 @@ def stats(folder: str) -> list[float]:
     )
 
 
-def _network_input(image: Image.Image) -> Tensor:
+def network_input(image: Image.Image) -> Tensor:
     return normalize(to_tensor(ImageOps.pad(image, (224, 224), Image.Resampling.BILINEAR, "white")), *IMAGENET)
 
 
 def embed(folder: str, device: str, out: str) -> list[float]:
     network = load_resnet(locate("resnet18", "image")).to(device).eval()
-    loader = DataLoader(ImageFolder(folder, _network_input), 128, num_workers=WORKERS, pin_memory=device != "cpu")
-    with torch.inference_mode():
-        features = torch.cat([network(batch.to(device)).cpu() for batch, _ in loader]).numpy()
-    np.save(Path(out), features)
-    return features.mean(axis=0).tolist()
+    loader = DataLoader(ImageFolder(folder, network_input), 128, num_workers=WORKERS, pin_memory=device != "cpu")
+    with torch.inference_mode(), torch.autocast(device, enabled=device != "cpu"):
+        features = torch.cat([network(batch.to(device, non_blocking=True)) for batch, _ in loader]).float().cpu()
+    np.save(Path(out), features.numpy())
+    return F.normalize(features).mean(0).tolist()
 
 
 class PaddedTransformer(nn.Module):

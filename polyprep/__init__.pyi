@@ -141,7 +141,7 @@ def compare(
 
     Args:
         models: Each as for `evaluate`. They may come in a list, or in a mapping that gives their names.
-        device: auto, cpu, cuda or cuda:N; auto takes CUDA if present.
+        device: auto, cpu, cuda, cuda:N or mps; auto takes CUDA if present.
         dataset: Dataset to read.  [default: the one that the run was trained on]
         split: Split to score.
         negatives: Name of the negative set, or benchmark for the source's own.  [default: the run's, or k7-star]
@@ -182,7 +182,7 @@ def complete(
         top: Products for each category, or whole outfits.
         only: File that lists the products to choose from, such as those in stock.
         where: Choose only from products with this attribute (repeatable).
-        device: auto, cpu, cuda or cuda:N; auto takes CUDA if present.
+        device: auto, cpu, cuda, cuda:N or mps; auto takes CUDA if present.
         dataset: Dataset to read.  [default: the one that the run was trained on]
         outfit: Table with a `product_id`, or an `image`, a `text` or both, for each item.
         product: Product id in the dataset (repeatable).
@@ -248,7 +248,7 @@ def demo(out: str | os.PathLike[str], *, device: str = "auto", outfits: int = 14
 
     Args:
         out: The folder for `raw`, `dataset` and `run`, and for `shop`, a catalogue to try.
-        device: auto, cpu, cuda or cuda:N; auto takes CUDA if present.
+        device: auto, cpu, cuda, cuda:N or mps; auto takes CUDA if present.
         outfits: Outfits to generate.
         seed: Random seed.
 
@@ -265,6 +265,7 @@ def embed(
     image_encoder: str = "timm/resnet18.tv_in1k",
     more_image_encoders: str | Sequence[str] = (),
     text_encoder: str = "sentence-transformers/all-MiniLM-L6-v2",
+    precision: Literal["auto", "float32", "bfloat16", "int8"] = "auto",
     device: str = "auto",
     jobs: int | None = None,
     scheduler: str | None = None,
@@ -276,7 +277,8 @@ def embed(
         image_encoder: Hub name or folder of a ResNet-18, CLIP or SigLIP model, or none.
         more_image_encoders: Further image models, whose features are used as well (repeatable).
         text_encoder: Hub name or folder of a Sentence-BERT, CLIP or SigLIP model, or none.
-        device: auto, cpu, cuda or cuda:N; auto takes CUDA if present.
+        precision: Of the encoders. auto is bfloat16 where that is faster; int8 is for ResNet-18 on a CPU.
+        device: auto, cpu, cuda, cuda:N or mps; auto takes CUDA if present.
         jobs: Parallel workers.  [default: one per core]
         scheduler: Address of a Dask scheduler that runs the shard work.
 
@@ -303,7 +305,7 @@ def evaluate(
     Args:
         run: A finished run; or a table with a `score` for each `example_id`; or a function that takes `Outfits` and
             returns a score for each.
-        device: auto, cpu, cuda or cuda:N; auto takes CUDA if present.
+        device: auto, cpu, cuda, cuda:N or mps; auto takes CUDA if present.
         dataset: Dataset to read.  [default: the one that the run was trained on]
         split: Split to score.
         negatives: Name of the negative set, or benchmark for the source's own.  [default: the run's, or k7-star]
@@ -372,6 +374,7 @@ def features(
     image_encoder: str = "timm/resnet18.tv_in1k",
     more_image_encoders: str | Sequence[str] = (),
     text_encoder: str = "sentence-transformers/all-MiniLM-L6-v2",
+    precision: Literal["auto", "float32", "bfloat16", "int8"] = "auto",
     device: str = "auto",
     jobs: int | None = None,
     scheduler: str | None = None,
@@ -383,7 +386,8 @@ def features(
         image_encoder: Hub name or folder of a ResNet-18, CLIP or SigLIP model, or none.
         more_image_encoders: Further image models, whose features are used as well (repeatable).
         text_encoder: Hub name or folder of a Sentence-BERT, CLIP or SigLIP model, or none.
-        device: auto, cpu, cuda or cuda:N; auto takes CUDA if present.
+        precision: Of the encoders. auto is bfloat16 where that is faster; int8 is for ResNet-18 on a CPU.
+        device: auto, cpu, cuda, cuda:N or mps; auto takes CUDA if present.
         jobs: Parallel workers.  [default: one per core]
         scheduler: Address of a Dask scheduler that runs the shard work.
 
@@ -605,7 +609,7 @@ def score(
         style: Any style keyword (repeatable).
         keywords: Your own keywords in place of the built-in 20 (comma-separated or repeated).
         method: How a style's fit is scaled.
-        device: auto, cpu, cuda or cuda:N; auto takes CUDA if present.
+        device: auto, cpu, cuda, cuda:N or mps; auto takes CUDA if present.
         dataset: Dataset to read.  [default: the one that the run was trained on]
         outfit: Table with a `product_id`, or an `image`, a `text` or both, for each item.
         product: Product id in the dataset (repeatable).
@@ -686,7 +690,7 @@ def style(
         style: Any style keyword (repeatable).
         keywords: Your own keywords in place of the built-in 20 (comma-separated or repeated).
         method: How a style's fit is scaled.
-        device: auto, cpu, cuda or cuda:N; auto takes CUDA if present.
+        device: auto, cpu, cuda, cuda:N or mps; auto takes CUDA if present.
         dataset: Dataset to read.  [default: the one that the run was trained on]
         split: Split to score.
         names_only: Hide each outfit's title and description.
@@ -714,6 +718,7 @@ def sweep(
     image_encoder: str = "timm/resnet18.tv_in1k",
     more_image_encoders: str | Sequence[str] = (),
     text_encoder: str = "sentence-transformers/all-MiniLM-L6-v2",
+    precision: Literal["auto", "float32", "bfloat16", "int8"] = "auto",
     width: int = 128,
     layers: int = 2,
     heads: int = 4,
@@ -759,7 +764,7 @@ def sweep(
         dataset: A dataset with a train and a test split.
         out: The folder for the runs, the results and the report.
         recipe: A YAML file with `variants`.
-        device: auto, cpu, cuda or cuda:N.
+        device: auto, cpu, cuda, cuda:N or mps.
         title: Title of the report.
         seeds: Seeds to train each variant with.
         settings: Training settings that all variants share.
@@ -769,6 +774,7 @@ def sweep(
         image_encoder: Hub name or folder of a ResNet-18, CLIP or SigLIP model, or none.
         more_image_encoders: Further image models, whose features are used as well (repeatable).
         text_encoder: Hub name or folder of a Sentence-BERT, CLIP or SigLIP model, or none.
+        precision: Of the encoders. auto is bfloat16 where that is faster; int8 is for ResNet-18 on a CPU.
         width: Width of a token, for each modality.
         layers: Transformer layers.
         heads: Attention heads.
@@ -821,6 +827,7 @@ def train(
     image_encoder: str = "timm/resnet18.tv_in1k",
     more_image_encoders: str | Sequence[str] = (),
     text_encoder: str = "sentence-transformers/all-MiniLM-L6-v2",
+    precision: Literal["auto", "float32", "bfloat16", "int8"] = "auto",
     width: int = 128,
     layers: int = 2,
     heads: int = 4,
@@ -858,6 +865,7 @@ def train(
     extra_validation_negatives: int = 7,
     calibrate: bool = True,
     device: str = "auto",
+    jobs: int | None = None,
     overwrite: bool = False,
     tensorboard: bool = False,
     feature_memory: float = 8,
@@ -871,6 +879,7 @@ def train(
         image_encoder: Hub name or folder of a ResNet-18, CLIP or SigLIP model, or none.
         more_image_encoders: Further image models, whose features are used as well (repeatable).
         text_encoder: Hub name or folder of a Sentence-BERT, CLIP or SigLIP model, or none.
+        precision: Of the encoders. auto is bfloat16 where that is faster; int8 is for ResNet-18 on a CPU.
         width: Width of a token, for each modality.
         layers: Transformer layers.
         heads: Attention heads.
@@ -907,7 +916,8 @@ def train(
         patience: Stop after this many epochs without a better one.
         extra_validation_negatives: Further negatives for each validation outfit, which steady the AUC.
         calibrate: Fit the calibration and the threshold on validation.
-        device: auto, cpu, cuda or cuda:N; auto takes CUDA if present.
+        device: auto, cpu, cuda, cuda:N or mps; auto takes CUDA if present.
+        jobs: Parallel workers.  [default: one per core]
         overwrite: Replace a finished run that has other settings or data.
         tensorboard: Log each epoch to RUN/tensorboard.
         feature_memory: GB of features to hold in memory; more are memory-mapped.

@@ -66,9 +66,15 @@ def demo(out: Path, **settings: Any) -> None:
 @click.command(epilog=example("embed data/maryland", "embed data/maryland --image-encoder patrickjohncyh/fashion-clip"))
 @dataset_argument
 @flags(EmbedSettings)
-def embed(dataset: Path, **settings: Any) -> None:
+@json_flag
+def embed(dataset: Path, as_json: bool, **settings: Any) -> None:
     """Cache the features of a dataset's images and item names."""
     counts = polyprep.embed(dataset, **given(settings))
+    if as_json:
+        from polyprep.encode.embedding import precisions
+
+        print_json({**counts, "precision": precisions(dataset, EmbedSettings.parse(given(settings)))})
+        return
     click.echo(f"Cached: {' and '.join(f'{count:,} distinct {kind}' for kind, count in counts.items())}")
 
 

@@ -75,6 +75,12 @@ class RaggedArray:
         """(groups,): how many of each group's entries are under the mask."""
         return np.bincount(self.group_index[entry_mask], minlength=len(self))
 
+    def places_in(self, pool: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For each entry that the sorted `pool` holds: its group, and its place in the pool."""
+        places = pool.searchsorted(self.rows).clip(max=len(pool) - 1)
+        is_pooled = pool[places] == self.rows
+        return self.group_index[is_pooled], places[is_pooled]
+
     def padded(self) -> np.ndarray:
         """(groups, largest size), filled up with PADDING."""
         matrix = np.full((len(self), self.sizes.max(initial=0)), PADDING, np.int64)

@@ -23,7 +23,7 @@ def choice(
 
     Args:
         log: A search log.
-        device: auto, cpu, cuda or cuda:N; auto takes CUDA if present.
+        device: auto, cpu, cuda, cuda:N or mps; auto takes CUDA if present.
         jobs: Parallel workers.  [default: one per core]
         model: Classifier made by `display fit`.  [default: zero-shot]
 
@@ -49,7 +49,7 @@ def classify(
 
     Args:
         path: A folder, an archive, one photo or a dataset.
-        device: auto, cpu, cuda or cuda:N; auto takes CUDA if present.
+        device: auto, cpu, cuda, cuda:N or mps; auto takes CUDA if present.
         jobs: Parallel workers.  [default: one per core]
         model: Classifier made by `display fit`.  [default: zero-shot]
         encoder: CLIP or SigLIP model for zero-shot classification.
@@ -76,7 +76,7 @@ def engagement(
 
     Args:
         log: A search log; or a dataset with stored types, whose item likes are then compared.
-        device: auto, cpu, cuda or cuda:N; auto takes CUDA if present.
+        device: auto, cpu, cuda, cuda:N or mps; auto takes CUDA if present.
         jobs: Parallel workers.  [default: one per core]
         model: Classifier made by `display fit`.  [default: zero-shot]
         price_bands: Price bands, of equal counts.
@@ -106,7 +106,7 @@ def fit(
     Args:
         folder: A folder or archive with a subfolder for each type, such as `person`.
         model: The file to save the classifier as.
-        device: auto, cpu, cuda or cuda:N; auto takes CUDA if present.
+        device: auto, cpu, cuda, cuda:N or mps; auto takes CUDA if present.
         jobs: Parallel workers.  [default: one per core]
         encoder: Image model, by Hub name or folder, or `sift` for the paper's features.
         folds: Folds of cross-validation.
@@ -138,7 +138,7 @@ def rerank(
 
     Args:
         log: A search log with a `position` column.
-        device: auto, cpu, cuda or cuda:N; auto takes CUDA if present.
+        device: auto, cpu, cuda, cuda:N or mps; auto takes CUDA if present.
         jobs: Parallel workers.  [default: one per core]
         model: Classifier made by `display fit`.  [default: zero-shot]
         method: Ranker of the written list.  [default: the best on the fitting searches]

@@ -34,11 +34,13 @@ def cache_folders(dataset: Path | None, name: str) -> list[Path]:
     return own if own and _can_write(own[0]) else [*own, user_cache() / name]
 
 
+def _paths_in(folders: Sequence[Path]) -> list[Path]:
+    paths = [path for folder in folders for path in sorted(folder.glob(f"[!.]*{SUFFIX}"))]
+    return list(filter(file_size, paths))  # a power cut can leave one empty
+
+
 def files_in(folders: Sequence[Path]) -> Iterator[VectorFile]:
-    for folder in folders:
-        for path in sorted(folder.glob(f"[!.]*{SUFFIX}")):
-            if file_size(path):  # a power cut can leave one empty
-                yield VectorFile(path)
+    return map(VectorFile, _paths_in(folders))
 
 
 class FeatureCache:
@@ -48,18 +50,33 @@ class FeatureCache:
         self.folders = folders
         self.folder = folders[-1]  # for new features
         self._earlier_folders = earlier_folders
+        self._opened: dict[Path, VectorFile] = {}
 
     @classmethod
     def of(cls, dataset: Path | None, modality: str, checkpoint: Checkpoint, preprocessing: Any = None) -> Self:
         model, versions = re.sub(r"[^\w.-]", "-", Path(checkpoint.name).name), VERSIONS[modality]
+        if checkpoint.precision != "float32":  # no earlier code wrote these
+            key = fingerprint(checkpoint.revision, preprocessing, *versions)
+            return cls(cache_folders(dataset, f"features/{modality}-{model}-{key}.{checkpoint.precision}"))
         *earlier_names, name = (
             f"features/{modality}-{model}-{fingerprint(checkpoint.revision, preprocessing, *versions[:count])}"
             for count in range(len(versions) + 1)
         )
         return cls(cache_folders(dataset, name), [dataset / earlier for earlier in earlier_names] if dataset else [])
 
+    def _files(self) -> Iterator[VectorFile]:
+        """Each is opened once, however often the cache is asked."""
+        for path in _paths_in(self.folders):
+            if path not in self._opened:
+                self._opened[path] = VectorFile(path)
+            yield self._opened[path]
+
     def keys(self) -> set[str]:
-        return {key for file in files_in(self.folders) for key in file.keys}
+        return {key for file in self._files() for key in file.keys}
+
+    def count(self) -> int:
+        """About how many features it has, with those that `adopt_earlier` may take over."""
+        return len(self.keys()) + sum(len(file.keys) for file in files_in(self._earlier_folders))
 
     def add(self, keys: Sequence[str], vectors: np.ndarray) -> None:
         name, data = vector_file(keys, vectors)
@@ -80,7 +97,7 @@ class FeatureCache:
         """Zeros in row 0, which stands for no feature, and then a row per key. Memory-mapped above `max_bytes`."""
         rows = {key: row for row, key in enumerate(keys, 1)}
         matrix = np.zeros((1, 0), np.float32)
-        for file in files_in(self.folders):
+        for file in self._files():
             if not matrix.size:
                 matrix = self._allocate((len(keys) + 1, file.size), max_bytes)
             wanted = np.array([rows.get(key, 0) for key in file.keys])

@@ -14,7 +14,7 @@ from polyprep.encode.model_files import (
     model_modalities,
     read_config,
 )
-from polyprep.encode.settings import RESNET
+from polyprep.encode.settings import RESNET, Precision
 from polyprep.store.console import log
 from polyprep.store.disk import file_sha256
 from polyprep.store.errors import PolyprepError
@@ -30,6 +30,7 @@ class Checkpoint(NamedTuple):
     name: str
     revision: str
     folder: Path
+    precision: Precision = "float32"  # that it is run in
 
     @property
     def config(self) -> dict[str, Any]:

@@ -48,8 +48,8 @@ class ColourEncoder:
         by_shade = _histogram(shades, (LEVEL_BINS, CHROMA_BINS, CHROMA_BINS))
         return np.sqrt(np.concatenate([by_rgb, by_shade])).astype(np.float32)
 
-    def encode_prepared(self, histograms: Sequence[np.ndarray]) -> np.ndarray:
-        return np.stack(histograms)
+    def encode_prepared(self, histograms: np.ndarray) -> np.ndarray:
+        return histograms
 
     def __call__(self, images: Sequence[Image.Image]) -> np.ndarray:
         return np.stack(list(map(self.prepare, images)))

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 
 import torch
 
+from polyprep.encode.settings import Precision
 from polyprep.store.errors import PolyprepError, SettingsError
 
 
@@ -24,12 +25,37 @@ def _why_unusable(device: torch.device) -> str | None:
 def choose_device(name: str) -> torch.device:
     if name == "cpu" or (name == "auto" and not torch.cuda.is_available()):
         return torch.device("cpu")
+    if name == "mps":
+        if not torch.backends.mps.is_available():
+            raise SettingsError("device mps: torch sees no Apple GPU; use --device cpu")
+        return torch.device("mps")
     device = torch.device("cuda" if name == "auto" else name)
     if (device.index or 0) >= torch.cuda.device_count():
         raise SettingsError(f"device {name}: torch sees {torch.cuda.device_count()} CUDA devices; use --device cpu")
     if cause := _why_unusable(device):
         raise PolyprepError(f"device {name}: {cause}. Install that, or use --device cpu")
     return device
+
+
+def _cpu_has(instructions: str) -> bool:
+    return bool(torch.cpu.get_capabilities().get(instructions))
+
+
+def has_onednn(device: torch.device) -> bool:
+    """Whether oneDNN's kernels for x86 run there."""
+    return device.type == "cpu" and torch.backends.mkldnn.is_available() and _cpu_has("avx2")
+
+
+def has_bfloat16(device: torch.device) -> bool:
+    """In hardware. Emulated, it is slower than float32."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return has_onednn(device) and _cpu_has("avx512_bf16") and torch.ops.mkldnn._is_mkldnn_bf16_supported()
+
+
+def float_type(precision: Precision, device: torch.device) -> torch.dtype:
+    """A machine without bfloat16 stands in for it with float32, of which bfloat16's features are a close copy."""
+    return torch.bfloat16 if precision == "bfloat16" and has_bfloat16(device) else torch.float32
 
 
 @contextmanager

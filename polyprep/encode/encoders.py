@@ -11,21 +11,24 @@ import torch
 from PIL import Image
 from torch import Tensor, nn
 
+from polyprep.encode import resnet
 from polyprep.encode.checkpoints import Checkpoint
 from polyprep.encode.colours import COLOURS, ColourEncoder
+from polyprep.encode.devices import float_type
 from polyprep.encode.linear import with_fast_linear
 from polyprep.encode.model_files import image_processing
-from polyprep.encode.photo_pixels import square_pixels
+from polyprep.encode.photo_pixels import Square
 from polyprep.images.normalization import Transform
 from polyprep.store.errors import PolyprepError
 
 IMAGENET = ((0.485, 0.456, 0.406), (0.229, 0.224, 0.225))
-CPU_BATCH, GPU_BATCH = 8, 128  # on a CPU, small batches stay in the cache
+CPU_BATCH, GPU_BATCH = 8, 256  # on a CPU, small batches stay in the cache
+MODELS_KEPT = 9  # as many as a run may use at once
 _loading = threading.RLock()  # threads share one copy of a model
 
 
 def load_resnet(checkpoint: Checkpoint) -> nn.Module:
-    """Torchvision's ResNet-18 up to its pooled features."""
+    """Torchvision's ResNet-18 up to its pooled features, to be trained."""
     from safetensors.torch import load_file
     from torchvision.models import resnet18
 
@@ -34,16 +37,6 @@ def load_resnet(checkpoint: Checkpoint) -> nn.Module:
     with _loading_errors(checkpoint):
         network.load_state_dict(load_file(checkpoint.folder / "model.safetensors"), assign=True)
     network.fc = nn.Identity()
-    return network
-
-
-def _fold_batch_norm(network: nn.Module) -> nn.Module:
-    for module in list(network.eval().modules()):
-        children = dict(module.named_children())
-        for conv, norm in (("conv1", "bn1"), ("conv2", "bn2"), ("0", "1")):
-            if isinstance(children.get(norm), nn.BatchNorm2d):
-                setattr(module, conv, nn.utils.fuse_conv_bn_eval(children[conv], children[norm]))  # type: ignore[type-var,arg-type]
-                setattr(module, norm, nn.Identity())
     return network
 
 
@@ -78,11 +71,25 @@ def _load_whole(model_class: Any, checkpoint: Checkpoint, unused: tuple[str, ...
     return model
 
 
-@lru_cache(maxsize=2)
+def _in_precision(model: nn.Module, checkpoint: Checkpoint, device: torch.device) -> Any:
+    """Only the linear layers go to bfloat16. Norms and residual sums stay in float32, to keep features close."""
+    if float_type(checkpoint.precision, device) == torch.float32:
+        return with_fast_linear(model)
+    for module in model.modules():
+        if type(module) is nn.Linear:
+            module.bfloat16()
+    return model
+
+
+def _autocast(checkpoint: Checkpoint, device: torch.device) -> torch.autocast:
+    return torch.autocast(device.type, torch.bfloat16, float_type(checkpoint.precision, device) == torch.bfloat16)
+
+
+@lru_cache(maxsize=MODELS_KEPT)
 def _load_transformer(checkpoint: Checkpoint, device: torch.device) -> Any:
     from transformers import AutoModel
 
-    return with_fast_linear(_load_whole(AutoModel, checkpoint)).to(device).eval()
+    return _in_precision(_load_whole(AutoModel, checkpoint).to(device).eval(), checkpoint, device)
 
 
 class Preprocessor:
@@ -91,7 +98,7 @@ class Preprocessor:
     def __init__(self, checkpoint: Checkpoint, transform: Transform | None) -> None:
         self.transform = transform
         if checkpoint.is_resnet:
-            self.side, (mean, std) = 224, IMAGENET
+            self.side, (mean, std) = resnet.SIDE, IMAGENET
             if transform and transform.mode == "standardize":  # in place of ImageNet's, so never twice
                 mean, std = transform.reference.mean, transform.reference.std
         else:
@@ -101,13 +108,11 @@ class Preprocessor:
                 self.side = size if isinstance(size, int) else max(filter(None, size.values()))
                 mean, std = config["image_mean"], config["image_std"]
         self.mean, self.std = list(mean), list(std)
+        self.as_square = Square(self.side, transform)
 
     @property
     def identity(self) -> list[Any]:
         return [self.side, self.mean, self.std, self.transform and self.transform.identity]
-
-    def pixels(self, image: Image.Image) -> np.ndarray:
-        return square_pixels(image, self.side, self.transform)
 
     def normalize(self, pixels: Tensor) -> Tensor:
         """Bytes of shape (n, side, side, 3) to floats of shape (n, 3, side, side), stored channels-last."""
@@ -117,35 +122,50 @@ class Preprocessor:
 
 
 class ImageEncoder:
-    """From images, or their prepared pixels (side, side, 3), to float32 features (images, size)."""
+    """From images, or their prepared pixels (images, side, side, 3), to float32 features (images, size)."""
 
-    def __init__(self, network: Callable[[Tensor], Tensor], preprocessor: Preprocessor, device: torch.device) -> None:
-        self.network, self.preprocessor, self.device = network, preprocessor, device
+    def __init__(self, network: Callable[[Tensor], Tensor], prepare: Square, device: torch.device) -> None:
+        """The `network` takes the pixels as bytes."""
+        self.network, self.prepare, self.device = network, prepare, device
 
-    def prepare(self, image: Image.Image) -> np.ndarray:
-        return self.preprocessor.pixels(image)
+    @classmethod
+    def of_backbone(cls, backbone: nn.Module, preprocessor: Preprocessor, device: torch.device) -> "ImageEncoder":
+        return cls(lambda pixels: backbone.eval()(preprocessor.normalize(pixels)), preprocessor.as_square, device)
 
     @torch.inference_mode()
-    def encode_prepared(self, pixels: Sequence[np.ndarray]) -> np.ndarray:
-        batches = torch.from_numpy(np.stack(pixels)).split(GPU_BATCH if self.device.type == "cuda" else CPU_BATCH)
-        vectors = [self.network(self.preprocessor.normalize(batch.to(self.device))) for batch in batches]
-        return torch.cat(vectors).flatten(1).float().cpu().numpy()
+    def encode_prepared(self, pixels: np.ndarray) -> np.ndarray:
+        batches = torch.from_numpy(pixels).split(CPU_BATCH if self.device.type == "cpu" else GPU_BATCH)
+        return torch.cat([self.network(batch.to(self.device)) for batch in batches]).flatten(1).float().cpu().numpy()
 
     def __call__(self, images: Sequence[Image.Image]) -> np.ndarray:
-        return self.encode_prepared(list(map(self.prepare, images)))
+        return self.encode_prepared(np.stack(list(map(self.prepare, images))))
 
 
 @lru_cache(maxsize=2)
-def _image_network(checkpoint: Checkpoint, device: torch.device) -> Callable[[Tensor], Tensor]:
-    if checkpoint.is_resnet:
-        return _fold_batch_norm(load_resnet(checkpoint)).to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+def _resnet(
+    checkpoint: Checkpoint, mean: tuple[float, ...], std: tuple[float, ...], device: torch.device
+) -> resnet.ResNet:
+    from safetensors.torch import load_file
+
+    dtype = torch.uint8 if checkpoint.precision == "int8" else float_type(checkpoint.precision, device)
+    weights = {name: tensor.float() for name, tensor in load_file(checkpoint.folder / "model.safetensors").items()}
+    return resnet.ResNet(weights, mean, std, dtype, device)
+
+
+@lru_cache(maxsize=MODELS_KEPT)
+def _vision_transformer(checkpoint: Checkpoint, device: torch.device) -> Callable[[Tensor], Tensor]:
     model = _load_transformer(checkpoint, device)
     forward = model.get_image_features if checkpoint.joins_image_and_text else model
+
+    def encode(normalized: Tensor) -> Tensor:
+        with _autocast(checkpoint, device):
+            return forward(pixel_values=normalized).pooler_output.flatten(1)
+
     if not checkpoint.joins_image_and_text:  # some other families give no single vector for an image
         side = Preprocessor(checkpoint, None).side
         with torch.inference_mode():
-            forward(pixel_values=torch.zeros(1, 3, side, side, device=device)).pooler_output.flatten(1)
-    return lambda pixels: forward(pixel_values=pixels).pooler_output
+            encode(torch.zeros(1, 3, side, side, device=device))
+    return encode
 
 
 def preprocessing_identity(checkpoint: Checkpoint, transform: Transform | None) -> object:
@@ -162,7 +182,11 @@ def image_encoder(
         return ColourEncoder(transform)
     preprocessor = Preprocessor(checkpoint, transform)
     with _loading, _loading_errors(checkpoint):
-        return ImageEncoder(_image_network(checkpoint, device), preprocessor, device)
+        if checkpoint.is_resnet:
+            network = _resnet(checkpoint, tuple(preprocessor.mean), tuple(preprocessor.std), device)
+            return ImageEncoder(network, preprocessor.as_square, device)
+        encode = _vision_transformer(checkpoint, device)
+    return ImageEncoder(lambda pixels: encode(preprocessor.normalize(pixels)), preprocessor.as_square, device)
 
 
 TextEncoder = Callable[[Sequence[str]], np.ndarray]
@@ -185,7 +209,9 @@ def _clip_text(checkpoint: Checkpoint, device: torch.device) -> TextEncoder:
         lowered = [text.lower() for text in texts]
         tokens = tokenizer(lowered, padding=padding, truncation=True, max_length=length, return_tensors="pt")
         batches = tokens["input_ids"].to(device).split(64)
-        return torch.cat([model.get_text_features(input_ids=ids).pooler_output for ids in batches]).cpu().numpy()
+        with _autocast(checkpoint, device):
+            vectors = [model.get_text_features(input_ids=ids).pooler_output for ids in batches]
+        return torch.cat(vectors).float().cpu().numpy()
 
     return encode
 
@@ -200,8 +226,13 @@ def _text_encoder(checkpoint: Checkpoint, device: torch.device) -> TextEncoder:
     model = SentenceTransformer(str(checkpoint.folder), device=str(device))
     # That does not say which weights it made up. It pools by itself, so it needs no pooler.
     _load_whole(type(model.transformers_model), checkpoint, unused=("pooler.",))
-    with_fast_linear(model)
-    return lambda texts: model.encode(list(texts), batch_size=128, show_progress_bar=False).astype(np.float32)
+    _in_precision(model, checkpoint, device)
+
+    def encode(texts: Sequence[str]) -> np.ndarray:
+        with _autocast(checkpoint, device):
+            return model.encode(list(texts), batch_size=128, show_progress_bar=False).astype(np.float32)
+
+    return encode
 
 
 def text_encoder(checkpoint: Checkpoint, device: torch.device) -> TextEncoder:

@@ -1,11 +1,14 @@
 """The settings of encoders and devices."""
 
+from typing import Literal
+
 from pydantic import Field
 
 from polyprep.store.settings import Settings, Workers
 
 RESNET = "timm/resnet18.tv_in1k"
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
+Precision = Literal["float32", "bfloat16", "int8"]
 
 
 def medium_of(modality: str) -> str:
@@ -18,8 +21,8 @@ class DeviceSettings(Settings):
 
     device: str = Field(
         "auto",
-        pattern=r"^(auto|cpu|cuda(:\d+)?)$",
-        description="auto, cpu, cuda or cuda:N; auto takes CUDA if present.",
+        pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$",
+        description="auto, cpu, cuda, cuda:N or mps; auto takes CUDA if present.",
     )
 
 
@@ -32,6 +35,9 @@ class EncoderSettings(Settings):
     )
     text_encoder: str = Field(
         MINILM, description="Hub name or folder of a Sentence-BERT, CLIP or SigLIP model, or none."
+    )
+    precision: Literal["auto", "float32", "bfloat16", "int8"] = Field(
+        "auto", description="Of the encoders. auto is bfloat16 where that is faster; int8 is for ResNet-18 on a CPU."
     )
 
 

@@ -4,6 +4,7 @@ import numpy as np
 
 Calibration = tuple[float, float]  # a score is sigmoid(slope * logit + intercept)
 PRIOR_STRENGTH, RANKING_PRIOR_STRENGTH = 2, 20
+LEAST_SHARE = 0.01  # of a ranking weight's prior, so that products still differ where validation shows nothing
 MIN_SLOPE = 0.01  # it stays positive, to keep the order
 
 
@@ -47,7 +48,7 @@ def fit_blend(labels: np.ndarray, parts: np.ndarray, prior: np.ndarray) -> np.nd
 
 
 def fit_ranking(signals: np.ndarray, is_candidate: np.ndarray, prior: np.ndarray) -> np.ndarray:
-    """A weight from 0 for each of the `signals` (blanks, candidates, signals), so that a softmax picks the first.
+    """A positive weight for each of the `signals` (blanks, candidates, signals), so that a softmax picks the first.
 
     `is_candidate` (blanks, candidates) is false for padding. The weights are drawn towards those of `prior`.
     """
@@ -63,7 +64,10 @@ def fit_ranking(signals: np.ndarray, is_candidate: np.ndarray, prior: np.ndarray
         expected = np.tensordot(np.exp(log_chances), inputs, 2)
         return loss, RANKING_PRIOR_STRENGTH * shift + expected - inputs[:, 0].sum(axis=0)
 
-    return minimize(loss_and_gradient, start, jac=True, bounds=[(0, None)] * len(prior)).x / spreads
+    return (
+        minimize(loss_and_gradient, start, jac=True, bounds=[(LEAST_SHARE * weight, None) for weight in start]).x
+        / spreads
+    )
 
 
 def balanced_threshold(labels: np.ndarray, scores: np.ndarray) -> float:

@@ -30,13 +30,6 @@ class ProductBlanks(NamedTuple):
         return ProductBlanks(self.questions.take(chosen), self.answers[chosen])
 
 
-def places_in(pool: np.ndarray, groups: RaggedArray) -> tuple[np.ndarray, np.ndarray]:
-    """For each entry of `groups` that the sorted `pool` holds: its group, and its place in the pool."""
-    places = pool.searchsorted(groups.rows).clip(max=len(pool) - 1)
-    is_pooled = pool[places] == groups.rows
-    return groups.group_index[is_pooled], places[is_pooled]
-
-
 def _hits(rank: Ranker, blanks: ProductBlanks, pool: np.ndarray) -> np.ndarray:
     """(blanks, CUTOFFS): 1 where the answer is within the cutoff, and its chance of that where it ties."""
     hits, blocks = [], 1 + len(blanks.answers) * len(pool) // SCORES_AT_ONCE
@@ -44,7 +37,7 @@ def _hits(rank: Ranker, blanks: ProductBlanks, pool: np.ndarray) -> np.ndarray:
         scores = rank(block.questions, pool)
         answer_places = np.arange(len(scores)), pool.searchsorted(block.answers)
         own_scores = scores[answer_places]
-        scores[places_in(pool, block.questions)] = np.nan  # what the outfit holds already is never suggested
+        scores[block.questions.places_in(pool)] = np.nan  # what the outfit holds already is never suggested
         scores[answer_places] = own_scores
         ahead, tied = (scores > own_scores[:, None]).sum(axis=1), (scores == own_scores[:, None]).sum(axis=1)
         hits.append(((np.array(CUTOFFS) - ahead[:, None]) / tied[:, None]).clip(0, 1))

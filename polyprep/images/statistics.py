@@ -103,7 +103,9 @@ def folder_stats(path: PathLike, workers: Workers) -> ChannelStats:
         tasks = in_tasks(members, FILES_PER_TASK)
         histogram, skipped = np.zeros((3, 256), np.int64), []
         # An archive's spool lies in this machine's temporary folder, so this work stays here.
-        for counts, bad in parallel_map(_count_pixels, tasks, Workers(jobs=workers.jobs), "Counting pixels"):
+        for counts, bad in parallel_map(
+            _count_pixels, tasks, Workers(jobs=workers.jobs), "Counting pixels", len(members)
+        ):
             histogram += counts
             skipped += bad
     if skipped:

@@ -20,13 +20,13 @@ from polyprep.reports.tables import (
     retrieval_context,
     retrieval_table,
 )
-from polyprep.scoring.keywords import KEYWORDS
 from polyprep.scoring.measured_run import MeasuredRun
 from polyprep.scoring.styles import Stylist
 from polyprep.store.console import log
 from polyprep.store.errors import PolyprepError
 from polyprep.training.outfit_views import dataset_views
 from polyprep.training.runs import Run
+from polyprep.training.style_words import KEYWORDS
 
 SHOWN = 4
 

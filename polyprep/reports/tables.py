@@ -121,7 +121,10 @@ def comparison_tables(comparison: Mapping[str, Any]) -> dict[str, Rows]:
     ]
     return {
         "Models, and baselines that learn nothing": (["model", *(COMPARED[name] for name in metrics)], values),
-        f"Differences from {models[0]['name']}": (["metric", "model", "difference", "95% interval", "beyond noise"], differences),
+        f"Differences from {models[0]['name']}": (
+            ["metric", "model", "difference", "95% interval", "beyond noise"],
+            differences,
+        ),
     }
 
 

@@ -21,6 +21,7 @@ from polyprep.store.errors import SettingsError, some_of
 from polyprep.training.feature_tables import FeatureTables
 
 OUTFITS_AT_ONCE = 8192
+MAX_WHOLE_OUTFITS = 1000
 SHORTLIST = 64  # products of each type, beyond one for each outfit that is built
 
 
@@ -101,9 +102,10 @@ class Completer:
     def _given_items(self, items: list[Item], needs_types: bool) -> GivenItems:
         is_product = np.array([item.product is not None for item in items])
         rows = self.assortment.rows([str(item.product) for item in items if item.product is not None])
-        vectors = np.zeros((len(items), self.products.vectors.shape[1]), np.float32)
+        row_of_item = np.zeros(len(items), np.int64)  # the vectors of a user's own items are put in below
+        row_of_item[is_product] = rows
+        vectors = self.products.vectors[row_of_item]
         types, twins = np.full(len(items), None), self.twins.of_products(rows)
-        vectors[is_product] = self.products.vectors[rows]
         if needs_types:
             types[is_product] = self.assortment.types.take(rows).to_pylist()
             # A category that the run has not seen, such as next season's, counts as the type that it looks like.
@@ -124,6 +126,8 @@ class Completer:
         self, given: GivenItems, outfits: RaggedArray, is_allowed: np.ndarray | None, top: int
     ) -> Iterator[tuple[int, str, int, int, float]]:
         """The fields of each suggestion, with the name of its type."""
+        if top > MAX_WHOLE_OUTFITS:
+            raise SettingsError(f"top: the limit for whole outfits is {MAX_WHOLE_OUTFITS} (got {top})")
         on_offer = self.assortment.types_on_offer(is_allowed)
         if self.assortment.types_on_offer(None).isdisjoint(self._shapes.types):
             raise SettingsError(

@@ -86,9 +86,8 @@ class ItemReader:
         if modality not in self._image_encoders:
             checkpoint, transform = run.encoders[modality], run.record.transform
             if run.network.backbone and modality == "image":
-                encoder: PhotoEncoder = ImageEncoder(
-                    run.network.backbone, Preprocessor(checkpoint, transform), run.device
-                )
+                preprocessor = Preprocessor(checkpoint, transform)
+                encoder: PhotoEncoder = ImageEncoder.of_backbone(run.network.backbone, preprocessor, run.device)
             else:
                 encoder = image_encoder(checkpoint, transform, run.device)
             self._image_encoders[modality] = encoder

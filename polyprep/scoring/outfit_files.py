@@ -30,8 +30,12 @@ class Batch(NamedTuple):
 
 
 def _first_values(table: pa.Table, columns: tuple[str, ...]) -> list[str | None]:
-    rows = zip(*(texts(table, column) for column in columns), strict=True)
-    return [next((cell for cell in row if not is_missing(cell)), None) for row in rows]
+    values: list[str | None] = [None] * len(table)
+    for column in columns:
+        if column in table.column_names:
+            cells = (None if is_missing(cell) else cell for cell in texts(table, column))
+            values = [value or cell for value, cell in zip(values, cells, strict=True)]
+    return values
 
 
 def _distinct_items(path: Path, table: pa.Table) -> tuple[list[Item], np.ndarray]:

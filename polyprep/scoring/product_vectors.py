@@ -10,7 +10,7 @@ import numpy as np
 import torch
 
 from polyprep.curate.candidates import Candidates
-from polyprep.dataset.ragged import RaggedArray
+from polyprep.dataset.ragged import PADDING, RaggedArray
 from polyprep.dataset.reading import Dataset
 from polyprep.encode.cache import cache_folders, files_in
 from polyprep.store.console import progress
@@ -78,8 +78,13 @@ def _cached_space(run: Run, dataset: Dataset, is_offered: np.ndarray, keep: bool
 
 def mean_vectors(vectors: np.ndarray, outfits: RaggedArray) -> np.ndarray:
     """(outfits, size): the mean over each outfit's rows of `vectors`. Zeros, which stand for none, do not count."""
-    own = vectors[outfits.rows]
-    return np.add.reduceat(own, outfits.starts) / outfits.count(own.any(axis=1)).clip(1).astype(np.float32)[:, None]
+    totals, counts = np.zeros((len(outfits), vectors.shape[1]), np.float32), np.zeros(len(outfits), np.float32)
+    for rows in outfits.padded().T:
+        at_place = vectors[rows]
+        at_place[rows == PADDING] = 0
+        totals += at_place
+        counts += at_place.any(axis=1)
+    return totals / counts.clip(1)[:, None]
 
 
 class ProductVectors:

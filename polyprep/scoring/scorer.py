@@ -60,7 +60,7 @@ class Scorer:
 
     Args:
         run: A finished run.
-        device: auto, cpu, cuda or cuda:N.
+        device: auto, cpu, cuda, cuda:N or mps.
         dataset: Where products are looked up. By default it is the one that the run was trained on.
 
     Example:

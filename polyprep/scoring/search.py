@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from polyprep.dataset.ragged import RaggedArray
-from polyprep.evaluation.retrieval import places_in
 
-SCORES_AT_ONCE = 1 << 24
-GROUP = 32  # scores that are first stood for by their highest
+CACHED_SCORES, MOST_SCORES = 1 << 20, 1 << 24  # in a block
+FEWEST_QUERIES = 256  # in a block, as far as it may hold them, since each block reads the whole pool
+GROUP = 16  # scores that are first stood for by their highest
 
 
 class Pool(NamedTuple):
@@ -26,6 +26,11 @@ class Found(NamedTuple):
     scores: np.ndarray
 
 
+def _picked(values: np.ndarray, places: np.ndarray) -> np.ndarray:
+    """What `np.take_along_axis` gives along each row, in a third of its time."""
+    return values.ravel().take(places + values.shape[1] * np.arange(len(values))[:, None])
+
+
 def _unordered_top(scores: np.ndarray, top: int) -> np.ndarray:
     return np.argpartition(scores, -top, axis=1)[:, -top:]
 
@@ -39,22 +44,23 @@ def _top_places(scores: np.ndarray, top: int) -> np.ndarray:
     members = (best_groups[:, :, None] + groups * np.arange(GROUP)).reshape(queries, -1)
     ungrouped = np.tile(np.arange(GROUP * groups, scores.shape[1]), (queries, 1))
     places = np.hstack([members, ungrouped])
-    return np.take_along_axis(places, _unordered_top(np.take_along_axis(scores, places, 1), top), 1)
+    return _picked(places, _unordered_top(_picked(scores, places), top))
 
 
 def search(queries: np.ndarray, pool: Pool, barred: RaggedArray, top: int) -> Found:
     """For `queries` (queries, size), each with product rows that are `barred` to it."""
-    top, per_block = min(top, len(pool.rows)), max(1, SCORES_AT_ONCE // len(pool.rows))
+    top, size = min(top, len(pool.rows)), len(pool.rows)
+    per_block = max(1, CACHED_SCORES // size, min(FEWEST_QUERIES, MOST_SCORES // size))
     found = Found(np.empty((len(queries), top), np.int64), np.empty((len(queries), top), np.float32))
     buffer = np.empty((min(per_block, len(queries)), len(pool.rows)), np.float32)
     for start in range(0, len(queries), per_block):
         block = np.arange(start, min(start + per_block, len(queries)))
         scores = np.matmul(queries[block], pool.vectors.T, out=buffer[: len(block)])
         scores += pool.priors
-        scores[places_in(pool.rows, barred.take(block))] = -np.inf
+        scores[barred.take(block).places_in(pool.rows)] = -np.inf
         places = np.sort(_top_places(scores, top), axis=1)  # so that ties keep the catalogue's order
-        top_scores = np.take_along_axis(scores, places, 1)
+        top_scores = _picked(scores, places)
         best_first = np.argsort(-top_scores, axis=1, kind="stable")
-        found.product_rows[block] = pool.rows[np.take_along_axis(places, best_first, 1)]
-        found.scores[block] = np.take_along_axis(top_scores, best_first, 1)
+        found.product_rows[block] = pool.rows[_picked(places, best_first)]
+        found.scores[block] = _picked(top_scores, best_first)
     return found

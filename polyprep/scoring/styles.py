@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 
 import numpy as np
+import torch
 from safetensors.numpy import load
-from scipy.special import ndtr
 
 from polyprep.encode.encoders import text_encoder, unit_length
-from polyprep.scoring.keywords import KEYWORDS, TYPICAL_ITEMS, WORDINGS
-from polyprep.training.outfit_views import Views
+from polyprep.training.outfit_views import STORED_TEXT, Views
 from polyprep.training.runs import STYLE, Run
+from polyprep.training.style_words import KEYWORDS, TYPICAL_ITEMS, WORDINGS
 
 EPSILON = 1e-8
 TYPICAL_WEIGHT = 2  # of a keyword's typical clothes, beside its wordings
@@ -31,6 +31,10 @@ class Stylist:
         self.run = run
         self.moments = load(run.folder.read(STYLE))  # each view's mean and covariance over training outfits
         self._text_vectors: dict[str, dict[str, np.ndarray]] = {"image": {}, "text": {}}
+        for name, vector in self.moments.items():
+            if name.startswith(STORED_TEXT):
+                _, modality, text = name.split("/", 2)
+                self._text_vectors[modality][text] = vector
 
     @property
     def sees_images(self) -> bool:
@@ -95,4 +99,6 @@ class Stylist:
                 views_used += uses_view
         deviation_of_total = np.sqrt(np.where(views_used, views_used, np.nan))
         similarities = total / deviation_of_total[:, None]
-        return ndtr(similarities) if method == "multi" else spread_between_extremes(similarities)
+        if method != "multi":
+            return spread_between_extremes(similarities)
+        return torch.special.ndtr(torch.from_numpy(similarities)).numpy()

@@ -5,10 +5,13 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
+
+from polyprep.dataset.ragged import first_rows, integer_codes
 
 CLASH_SHARE = 0.5  # two types clash if outfits hold both less often than this share of chance
 MISMATCH_WEIGHT = 0.02  # of a training outfit, for each of the given types that it lacks
-RAREST_CHOICE = 0.2  # of the commonest
+MOST_WAYS, RAREST_CHOICE = 20, 0.2  # to complete one outfit; the rarest as a share of the commonest
 REUSE_PENALTY = 1e3  # more than any two fits differ, so a product recurs only when its type has no other
 
 
@@ -32,12 +35,19 @@ class Shapes:
         is_given, is_on_offer = (np.array([name in names for name in self.types]) for names in (given, on_offer))
         additions = self.holds & is_on_offer & ~self.clashes[is_given].any(axis=0)
         mismatches = (is_given & ~self.holds).sum(axis=1) + (self.holds & ~is_given & ~additions).sum(axis=1)
-        is_sound = additions.any(axis=1) & ((additions @ self.clashes.astype(int) * additions).max(axis=1) <= 1)
-        weights: Counter[tuple[str, ...]] = Counter()
-        for shape in np.flatnonzero(is_sound):
-            types = tuple(self.types[number] for number in np.flatnonzero(additions[shape]))
-            weights[types] += self.counts[shape] * MISMATCH_WEIGHT ** mismatches[shape]
-        return [types for types, weight in weights.most_common() if weight >= RAREST_CHOICE * max(weights.values())]
+        clash_counts = (
+            additions.astype(np.float32) @ self.clashes.astype(np.float32) * additions
+        )  # each with itself too
+        is_sound = clash_counts.max(axis=1) == 1
+        additions, shape_weights = additions[is_sound], (self.counts * MISMATCH_WEIGHT**mismatches)[is_sound]
+        way_of_shape = integer_codes(pa.array(list(map(bytes, np.packbits(additions, axis=1))), pa.binary()))
+        weights, examples = np.bincount(way_of_shape, shape_weights), first_rows(way_of_shape, len(additions))
+        usual_ways = [
+            way
+            for way in np.argsort(-weights, kind="stable")[:MOST_WAYS]
+            if weights[way] >= RAREST_CHOICE * weights.max()
+        ]
+        return [tuple(self.types[number] for number in np.flatnonzero(additions[examples[way]])) for way in usual_ways]
 
 
 class Shortlist(NamedTuple):

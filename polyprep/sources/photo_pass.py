@@ -56,7 +56,7 @@ def _hash_files(members: list[Member]) -> list[Hashed]:
 
 def _hash_each(matched: Matched, workers: Workers) -> list[Hashed]:
     distinct = [member for member in dict.fromkeys(matched.members) if member]
-    by_task = parallel_map(_hash_files, in_tasks(distinct, FILES_PER_TASK), workers, "Hashing images")
+    by_task = parallel_map(_hash_files, in_tasks(distinct, FILES_PER_TASK), workers, "Hashing images", len(distinct))
     hashes = dict(zip(distinct, (hashed for task in by_task for hashed in task), strict=True))
     return [
         hashes[member] if member else Hashed(None, matched.reasons.get(owner, "missing"))

@@ -1,8 +1,16 @@
-"""The one parallel map: threads on this machine, or a Dask cluster."""
+"""The one parallel map: threads or processes on this machine, or a Dask cluster."""
 
-from collections.abc import Callable, Generator, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+import multiprocessing
+import os
+import signal
+import threading
+import time
+import warnings
+from collections import deque
+from collections.abc import Callable, Generator, Sequence
+from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecutor, wait
 from contextlib import closing
+from functools import cache, lru_cache
 from typing import TypeVar
 
 from polyprep.store.console import progress
@@ -12,36 +20,111 @@ from polyprep.store.settings import Workers
 Unit = TypeVar("Unit")
 Result = TypeVar("Result")
 CONNECT_SECONDS = 5
+PHOTOS_FOR_PROCESSES = 4000  # fewer are done on threads before processes have started
+IDLE_SECONDS = 3  # a worker process waits so long for the next step's work
+PARENT_CHECK_SECONDS = 0.02
 
 
 def in_tasks(units: list[Unit], size: int) -> list[list[Unit]]:
     return [units[start : start + size] for start in range(0, len(units), size)]
 
 
+@cache
+def core_count() -> int:
+    from joblib import cpu_count  # unlike Python's, it heeds a container's quota
+
+    return cpu_count()
+
+
 def parallel_map(
-    work: Callable[[Unit], Result], units: Sequence[Unit], workers: Workers, label: str | None
-) -> Iterator[Result]:
-    """Yield `work(unit)` in the order of `units`."""
+    work: Callable[[Unit], Result],
+    units: Sequence[Unit],
+    workers: Workers,
+    label: str | None,
+    photos: int = 0,
+    ahead: int | None = None,
+) -> Generator[Result]:
+    """Yield `work(unit)` in the order of `units`, with at most `ahead` of them begun and not yet taken.
+
+    Pillow, hashlib, Arrow and torch release the GIL, so threads mostly do. But each photo also takes some Python, which
+    would hold many cores back. So work that states how many `photos` it goes through gets processes, if they are many.
+    """
     if not units or (len(units) == 1 and not workers.scheduler):
         yield from map(work, units)
         return
+    jobs = workers.jobs or core_count()
     if workers.scheduler:
         results = _on_cluster(work, units, workers.scheduler, workers.jobs)
+    elif jobs > 1 and photos >= PHOTOS_FOR_PROCESSES and not multiprocessing.current_process().daemon:
+        results = _in_processes(work, units, jobs, ahead)
     else:
-        results = _on_threads(work, units, workers.jobs)
+        results = _on_threads(work, units, jobs, ahead)
     with closing(results):
         yield from progress(results, label, len(units))
 
 
-def _on_threads(work: Callable[[Unit], Result], units: Sequence[Unit], jobs: int | None) -> Generator[Result]:
-    """Pillow, hashlib, Arrow and torch all release the GIL, and threads leave no orphans after a kill."""
-    from joblib import cpu_count  # unlike Python's, it heeds a container's quota
+def _in_order(
+    pool: Executor, work: Callable[[Unit], Result], units: Sequence[Unit], ahead: int | None
+) -> Generator[Result]:
+    begun: deque[Future[Result]] = deque()
 
-    pool = ThreadPoolExecutor(jobs or cpu_count())
+    def first_result() -> Result:
+        result = begun[0].result()
+        begun.popleft()
+        return result
+
     try:
-        yield from pool.map(work, units)
+        for unit in units:
+            if len(begun) == ahead:
+                yield first_result()
+            begun.append(pool.submit(work, unit))
+        while begun:
+            yield first_result()
     finally:
-        pool.shutdown(cancel_futures=True)  # waits for running units, so that none writes once the lock is gone
+        wait([future for future in begun if not future.cancel()])  # so that none writes once the lock is gone
+
+
+def _on_threads(
+    work: Callable[[Unit], Result], units: Sequence[Unit], jobs: int, ahead: int | None
+) -> Generator[Result]:
+    with ThreadPoolExecutor(jobs) as pool:
+        yield from _in_order(pool, work, units, ahead)
+
+
+def _start_worker(parent: int) -> None:
+    """A worker leaves Ctrl-C to its parent, and ends as soon as that does, even by a kill."""
+
+    def end_with_parent() -> None:
+        while os.getppid() == parent:
+            time.sleep(PARENT_CHECK_SECONDS)
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    warnings.filterwarnings("ignore", module=r"PIL\.")
+    threading.Thread(target=end_with_parent, daemon=True).start()
+
+
+@lru_cache(maxsize=1)
+def _process_pool(jobs: int, parent: int, working_folder: str) -> Executor:
+    """Loky's workers do not run the user's script again. They keep their folder, so that is part of the key."""
+    from joblib.externals.loky import ProcessPoolExecutor
+
+    one_thread = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"], "1")
+    return ProcessPoolExecutor(
+        jobs, timeout=IDLE_SECONDS, initializer=_start_worker, initargs=(parent,), env=one_thread
+    )
+
+
+def _in_processes(
+    work: Callable[[Unit], Result], units: Sequence[Unit], jobs: int, ahead: int | None
+) -> Generator[Result]:
+    try:
+        yield from _in_order(_process_pool(jobs, os.getpid(), os.getcwd()), work, units, ahead)
+    except BrokenExecutor:
+        _process_pool.cache_clear()
+        raise PolyprepError(
+            "a worker process died, perhaps out of memory; run the command again, with fewer --jobs"
+        ) from None
 
 
 def _on_cluster(

@@ -17,7 +17,7 @@ from polyprep.store.settings import Workers, fingerprint
 
 
 class Sized(Protocol):
-    """A unit of parallel work, with a measure of how long it takes."""
+    """A unit of parallel work, and how many photos it has."""
 
     @property
     def size(self) -> int: ...
@@ -101,7 +101,7 @@ class Stage(Writer):
         todo = [(key, unit) for key, unit in units.items() if key not in done]
         todo.sort(key=lambda keyed: -keyed[1].size)  # or else a large unit that starts last keeps the others waiting
         run = partial(_run_shard, work, self.root, self.receipts)
-        done |= dict(parallel_map(run, todo, workers, label))
+        done |= dict(parallel_map(run, todo, workers, label, photos=sum(unit.size for _, unit in todo)))
         for key in units:
             self.written |= done[key]
 

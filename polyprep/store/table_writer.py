@@ -7,6 +7,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
 
 from polyprep.store.outputs import OutputFile
 from polyprep.store.parquet import to_parquet
@@ -18,23 +20,32 @@ _FORMULA = re.compile(_FORMULA_START)
 _NUMBER = re.compile(r"[+-] ?[$€£¥]?[\d.,'\s]*\d[.,]?([eE][+-]?\d+)?\s?[%$€£¥]?|-inf", re.IGNORECASE)
 
 
-def _escape(value: Any) -> Any:
+def _escape(text: str) -> str:
     """A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first."""
-    is_formula = isinstance(value, str) and _FORMULA.match(value) and not _NUMBER.fullmatch(value)
-    return f"'{value}" if is_formula else value
+    return f"'{text}" if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text
 
 
-def csv_bytes(columns: Mapping[str, Sequence[Any]]) -> bytes:
-    text = io.StringIO()
-    writer = csv.writer(text)
-    writer.writerow(map(_escape, columns))
-    writer.writerows(zip(*(map(_escape, column) for column in columns.values()), strict=True))
-    return text.getvalue().encode()
+def _cells(column: pa.ChunkedArray) -> tuple[pa.Array | pa.ChunkedArray, bool]:
+    """The column as it is written, and whether it needs quotes. Each distinct text is looked at once."""
+    if pa.types.is_boolean(column.type):
+        return pc.if_else(column, "True", "False"), False
+    if column.type not in (pa.string(), pa.large_string()):
+        return column, False
+    encoded = column.combine_chunks().dictionary_encode()
+    texts = list(map(_escape, encoded.dictionary.to_pylist()))
+    return pa.array(texts, column.type).take(encoded.indices), not set(',"\r\n').isdisjoint("".join(texts))
+
+
+def csv_bytes(columns: pa.Table | Mapping[str, Sequence[Any]]) -> bytes:
+    table, header, rows = pa.table(columns), io.StringIO(), io.BytesIO()
+    csv.writer(header, lineterminator="\n").writerow(map(_escape, table.column_names))
+    cells = list(map(_cells, table.columns))
+    quoting = "needed" if any(needs_quotes for _, needs_quotes in cells) else "none"
+    written = pa.table([column for column, _ in cells], table.column_names)
+    pyarrow.csv.write_csv(written, rows, pyarrow.csv.WriteOptions(include_header=False, quoting_style=quoting))
+    return header.getvalue().encode() + rows.getvalue()
 
 
 def save_table(output: OutputFile, table: pa.Table) -> None:
     """Write Parquet if the name ends in .parquet, and CSV otherwise."""
-    if output.is_parquet:
-        output.write(to_parquet(table.replace_schema_metadata()))
-    else:
-        output.write(csv_bytes(table.to_pydict()))
+    output.write(to_parquet(table.replace_schema_metadata()) if output.is_parquet else csv_bytes(table))

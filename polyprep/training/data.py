@@ -95,7 +95,7 @@ class TrainingData:
         self.fine_tune_images = None
         if settings.fine_tune:
             preprocessor = Preprocessor(encoders["image"], self.readers.transform)
-            self.fine_tune_images = FineTuneImages(dataset, seen_items.photos, preprocessor)
+            self.fine_tune_images = FineTuneImages(dataset, seen_items.photos, preprocessor, embedder.workers.jobs)
 
     def _check_trainable(self) -> None:
         if not len(self.stored_examples.labels):

@@ -18,7 +18,7 @@ from polyprep.images.normalization import Transform
 from polyprep.model.network import PARTS, Inputs, OutfitTransformer, Output
 from polyprep.model.words import word_ids
 
-OUTFITS_PER_PASS = {"cpu": 256, "cuda": 4096}
+OUTFITS_PER_PASS = {"cpu": 256, "mps": 1024, "cuda": 4096}
 PASSES_AT_ONCE = 64  # their rows are padded together
 
 

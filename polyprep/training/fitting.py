@@ -80,10 +80,11 @@ class Fitter:
         self.network.train()
         stepper.totals.zero_()
 
-        batches = enumerate(self._batches(rng), (number - 1) * steps)
+        batches = self._batches(rng)
+        with_pixels = enumerate(zip(batches, stepper.pixels_of(batches), strict=True), (number - 1) * steps)
         label = f"Epoch {number}" if self.processes.is_first else None
-        for step, batch in progress(batches, label, steps):
-            stepper(batch, learning_rate_scale(self.settings.schedule, step, steps * self.data.epochs))
+        for step, (batch, pixels) in progress(with_pixels, label, steps):
+            stepper(batch, learning_rate_scale(self.settings.schedule, step, steps * self.data.epochs), pixels)
 
         loss, true_positives, called, positives = self.processes.all_reduce(stepper.totals).tolist()
         examples = max(1, int((stepper.epoch.weights > 0).sum()))
@@ -105,9 +106,9 @@ class Fitter:
         network, output = self.network, self._judge(validation)
         if network.has_blend and output.parts.isfinite().all():
             blend = fit_blend(validation.labels, output.parts.double().numpy(), np.array(FIRST_BLEND))
-            network.blend.copy_(torch.from_numpy(blend))
+            network.blend.copy_(torch.from_numpy(blend).float())
         device = network.blend.device
-        logits = network.blended(output.parts.to(device), output.composition.to(device)).double().cpu().numpy()
+        logits = network.blended(output.parts.to(device), output.composition.to(device)).cpu().double().numpy()
 
         stored = len(validation.stored_weights)
         trained_logits, stored_labels = output.trained_logits[:stored].double(), validation.labels[:stored]

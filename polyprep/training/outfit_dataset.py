@@ -14,9 +14,9 @@ from polyprep.curate.example_sets import ExampleSet
 from polyprep.curate.settings import DEFAULT_NEGATIVES, NegativeSettings
 from polyprep.dataset.ragged import PADDING, RaggedArray, first_rows, integer_codes
 from polyprep.dataset.reading import Dataset
-from polyprep.encode.embedding import Embedder, chosen_checkpoints
+from polyprep.encode.embedding import Embedder
 from polyprep.encode.features import names_of, photos_of
-from polyprep.encode.photo_pixels import PhotoPixels
+from polyprep.encode.photo_pixels import PhotoPixels, Square
 from polyprep.encode.settings import MINILM, RESNET
 from polyprep.images.normalization import transform_of
 from polyprep.model.weighting import likes_weights
@@ -69,6 +69,7 @@ class OutfitDataset(torch.utils.data.Dataset[Example]):
         photo_size: Give `photos` of this side in place of `image` features.
         image_encoder: As for `embed`.
         text_encoder: As for `embed`.
+        precision: As for `embed`.
         a: An outfit, and each of its negatives, weighs 1 + a ln(1 + likes / b).
         b: The scale of likes in that weight.
         device: Where missing features are computed. Batches are always on the CPU.
@@ -94,11 +95,16 @@ class OutfitDataset(torch.utils.data.Dataset[Example]):
         photo_size: int | None = None,
         image_encoder: str = RESNET,
         text_encoder: str = MINILM,
+        precision: str = "auto",
         a: float = 1,
         b: float = 10,
         device: str = "auto",
     ) -> None:
-        encoders = {"image_encoder": "none" if photo_size else image_encoder, "text_encoder": text_encoder}
+        encoders = {
+            "image_encoder": "none" if photo_size else image_encoder,
+            "text_encoder": text_encoder,
+            "precision": precision,
+        }
         given = {"split": split, "questions": questions, "photo_size": photo_size, "a": a, "b": b, "device": device}
         settings, source = OutfitDatasetSettings.parse(given | encoders), Dataset(dataset)
         drawing = NegativeSettings.parse(
@@ -154,8 +160,9 @@ class OutfitDataset(torch.utils.data.Dataset[Example]):
         if settings.photo_size:
             if not dataset.source.images:
                 raise PolyprepError(f"{dataset.path}: has no photos")
-            self._photos = PhotoPixels(dataset, photos, settings.photo_size, transform)
-        embedder, encoders = Embedder(dataset, settings.device, Workers()), chosen_checkpoints(dataset, settings)
+            self._photos = PhotoPixels(dataset, photos, Square(settings.photo_size, transform))
+        embedder = Embedder(dataset, settings.device, Workers())
+        encoders = embedder.checkpoints(settings)
         self._features = embedder.features(encoders, transform, photos, names_of(dataset, rows))
         self.feature_sizes = {modality: table.vectors.shape[1] for modality, table in self._features.items()}
 
@@ -181,8 +188,7 @@ class OutfitDataset(torch.utils.data.Dataset[Example]):
             arrays[modality] = table.vectors.take(table.numbers[rows] * mask, axis=0)
         if self._photos:
             jobs = 1 if torch.utils.data.get_worker_info() else None  # workers are the parallelism then
-            pixels = self._photos.load((self._photos.item_numbers[rows] * mask).ravel().tolist(), jobs)
-            arrays["photos"] = np.moveaxis(pixels.reshape(*rows.shape, *pixels.shape[1:]), -1, 2)
+            arrays["photos"] = np.moveaxis(self._photos.load(self._photos.item_numbers[rows] * mask, jobs), -1, 2)
         batch: Batch = {key: torch.from_numpy(array) for key, array in arrays.items()}
         return batch | {"example_id": [self._ids[number] for number in numbers]} if self._ids else batch
 

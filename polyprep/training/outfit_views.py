@@ -15,8 +15,10 @@ from polyprep.encode.encoders import unit_length
 from polyprep.encode.features import Features, names_of, photos_of
 from polyprep.images.normalization import Transform
 from polyprep.training.plain_names import PLAIN_NAMES, plain_outfits
+from polyprep.training.style_words import BUILT_IN_TEXTS
 
 REFERENCE_OUTFITS = 2000
+STORED_TEXT = "vector of/"  # and then the modality, a slash and the text
 Views = dict[str, np.ndarray]  # each (outfits, size), with zeros for an outfit that a view does not cover
 
 
@@ -54,14 +56,13 @@ def dataset_views(
         has_own_text = of_own_texts.any(axis=1, keepdims=True)
         views = {"names": of_names, "texts": (of_names + of_own_texts) * has_own_text}
     if "image" in encoders and encoders["image"].joins_image_and_text:
-        views["images"] = pooled(
-            embedder.images(encoders["image"], transform, photos_of(embedder.dataset, outfits.rows)), outfits
-        )
+        photos = photos_of(embedder.dataset, outfits.rows)
+        views["images"] = pooled(embedder.images(encoders["image"], transform, photos), outfits)
     return {name: unit_length(vectors) for name, vectors in views.items() if vectors.any()}
 
 
 def reference_moments(embedder: Embedder, encoders: dict[str, Checkpoint], transform: Transform | None) -> bytes:
-    """The mean and covariance of each view over training outfits, and of plain names: all that a keyword needs."""
+    """The mean and covariance of each view over training outfits, and of plain names, and the keywords' vectors."""
     outfits, texts = embedder.dataset.kept("train"), outfit_texts(embedder.dataset, "train")
     sample = np.random.default_rng(0).permutation(len(outfits))[:REFERENCE_OUTFITS]
     views = dataset_views(embedder, encoders, transform, outfits.take(sample), texts[sample])
@@ -75,4 +76,10 @@ def reference_moments(embedder: Embedder, encoders: dict[str, Checkpoint], trans
         centred = covered - covered.mean(axis=0)
         moments[f"{name}/mean"] = covered.mean(axis=0)
         moments[f"{name}/covariance"] = (centred.T @ centred + np.eye(size) / size) / len(covered)
+    for view, modality in (("names", "text"), ("images", "image")):
+        if view in views:
+            vectors = unit_length(embedder.texts(encoders[modality], BUILT_IN_TEXTS).vectors[1:])
+            moments |= {
+                f"{STORED_TEXT}{modality}/{text}": row for text, row in zip(BUILT_IN_TEXTS, vectors, strict=True)
+            }
     return save({name: values.astype(np.float32) for name, values in moments.items()})

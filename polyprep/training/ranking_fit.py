@@ -7,7 +7,6 @@ import numpy as np
 from polyprep.dataset.ragged import RaggedArray, distinct, first_rows
 from polyprep.evaluation.baselines import holdings
 from polyprep.evaluation.calibration import fit_ranking
-from polyprep.evaluation.retrieval import places_in
 from polyprep.model.network import OutfitTransformer
 from polyprep.training.data import TrainingData
 from polyprep.training.feature_tables import FeatureTables, item_vectors
@@ -59,13 +58,13 @@ def _weights(data: TrainingData, network: OutfitTransformer) -> dict[str, float]
             signals[blanks, 1:width, number] = queries @ part[needed.searchsorted(own_rivals)].T
         signals[blanks, :width, -1] = popularity(train_uses[candidates])
         is_candidate[blanks, :width] = candidates != answers[blanks, None]
-        held_blanks, held_places = places_in(own_rivals, questions.take(blanks))
+        held_blanks, held_places = questions.take(blanks).places_in(own_rivals)
         is_candidate[blanks[held_blanks], 1 + held_places] = False
     is_candidate[:, 0] = True
 
     names = [*vectors, POPULARITY]
     fitted = fit_ranking(signals, is_candidate, np.array(list(map(Ranking().weight, names))))
-    return dict(zip(names, fitted.round(4).tolist(), strict=True))
+    return dict(zip(names, fitted.round(5).tolist(), strict=True))
 
 
 def ranking_of(data: TrainingData, network: OutfitTransformer) -> Ranking:

@@ -49,12 +49,14 @@ def _calibration_and_threshold(data: TrainingData, validation_logits: np.ndarray
 
 def _record_encoder(stage: Stage, checkpoint: Checkpoint) -> runs.EncoderRecord:
     """A model from a folder is copied into the run, since another machine could not fetch it."""
-    if not checkpoint.is_local:
-        return runs.EncoderRecord(name=checkpoint.name, revision=checkpoint.revision, bundled=False)
-    home = f"{runs.ENCODERS}/{checkpoint.revision}/{checkpoint.folder.name}"
-    for file in model_files(checkpoint.folder):
-        stage.write(f"{home}/{file.relative_to(checkpoint.folder).as_posix()}", file.read_bytes())
-    return runs.EncoderRecord(name=home, revision=checkpoint.revision, bundled=True)
+    name = checkpoint.name
+    if checkpoint.is_local:
+        name = f"{runs.ENCODERS}/{checkpoint.revision}/{checkpoint.folder.name}"
+        for file in model_files(checkpoint.folder):
+            stage.write(f"{name}/{file.relative_to(checkpoint.folder).as_posix()}", file.read_bytes())
+    return runs.EncoderRecord(
+        name=name, revision=checkpoint.revision, bundled=checkpoint.is_local, precision=checkpoint.precision
+    )
 
 
 def write_run(stage: Stage, embedder: Embedder, data: TrainingData, fitted: Fitted) -> TrainSummary:

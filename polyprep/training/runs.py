@@ -22,7 +22,7 @@ from polyprep.encode.devices import choose_device
 from polyprep.encode.embedding import Embedder
 from polyprep.encode.encoders import Preprocessor, load_resnet
 from polyprep.encode.features import Features
-from polyprep.encode.settings import medium_of
+from polyprep.encode.settings import Precision, medium_of
 from polyprep.evaluation.calibration import Calibration, probabilities
 from polyprep.images.normalization import Transform
 from polyprep.model.network import OutfitTransformer
@@ -36,7 +36,13 @@ from polyprep.training.ranking import Ranking
 from polyprep.training.settings import TrainSettings
 
 # A run that does not state these has a network without them.
-LATER_PARTS_OFF = {"style_networks": 0, "composition": False, "colours": False, "attributes": ["none"]}
+LATER_PARTS_OFF = {
+    "style_networks": 0,
+    "composition": False,
+    "colours": False,
+    "attributes": ["none"],
+    "precision": "float32",
+}
 RECORD = "run.json"
 WEIGHTS = "weights.safetensors"
 VOCABULARY = "vocabulary.txt"
@@ -53,6 +59,7 @@ class EncoderRecord(BaseModel):
     name: str  # on the Hub or, if `bundled`, a folder within the run
     revision: str
     bundled: bool
+    precision: Precision = "float32"
 
 
 class RunRecord(BaseModel):
@@ -94,7 +101,7 @@ class Run:
                 str(self.folder.path / encoder.name) if encoder.bundled else encoder.name,
                 medium_of(modality),
                 encoder.revision,
-            )
+            )._replace(precision=encoder.precision)
             for modality, encoder in self.record.encoders.items()
         }
         return pretrained | {"colours": COLOURS} if "colours" in self.record.shape.dimensions else pretrained

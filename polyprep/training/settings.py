@@ -8,6 +8,7 @@ from polyprep.curate.settings import DEFAULT_NEGATIVES
 from polyprep.dataset.splits import Split
 from polyprep.encode.settings import DeviceSettings, EncoderSettings
 from polyprep.model.settings import NetworkSettings
+from polyprep.store.settings import Jobs
 
 # The paper's protocol, with the sizes and optimiser of the public implementation, since the paper gives none.
 PAPER = {
@@ -101,7 +102,7 @@ class TrainSettings(NetworkSettings, EncoderSettings):
         return PAPER | values if isinstance(values, dict) and values.get("preset") == "paper" else values
 
 
-class TrainOptions(DeviceSettings):
+class TrainOptions(Jobs, DeviceSettings):
     """How a run is carried out. None of it is part of the run's fingerprint."""
 
     overwrite: bool = Field(False, description="Replace a finished run that has other settings or data.")

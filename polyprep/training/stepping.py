@@ -1,11 +1,15 @@
 """One optimiser step, the same for a CPU, a GPU and several processes."""
 
 import math
+from collections.abc import Iterator
+from itertools import repeat
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
 from polyprep.dataset.ragged import PADDING
+from polyprep.encode.devices import has_bfloat16
 from polyprep.model.network import OutfitTransformer
 from polyprep.training.feature_tables import FeatureTables
 from polyprep.training.fine_tune_images import FineTuneImages
@@ -14,7 +18,7 @@ from polyprep.training.processes import Processes
 from polyprep.training.settings import TrainSettings
 
 CPU_OUTFITS_PER_PASS = 128  # larger passes fall out of the cache
-IMAGES_PER_PASS = {"cpu": 16, "cuda": 256}
+IMAGES_PER_PASS = {"cpu": 16, "mps": 64, "cuda": 256}
 OUTFITS_PER_GROUP = 128
 EAGER_STEPS = 3  # CUDA wants a few before it captures a graph
 COMPOSITION_RATE, SCALAR_RATE, TABLE_RATE = 5e-3, 4e-2, 8e-2
@@ -50,8 +54,9 @@ def _optimizer(network: OutfitTransformer, settings: TrainSettings, device: torc
             decay = settings.weight_decay if parameter.ndim > 1 else 0.0  # biases and norms have none
             groups.setdefault((peak_rates[role], decay), []).append(parameter)
     # A rate that is a tensor can change under a captured graph.
+    rate_device = device if device.type == "cuda" else "cpu"
     options = [
-        {"params": parameters, "peak": rate, "lr": torch.tensor(rate, device=device), "weight_decay": decay}
+        {"params": parameters, "peak": rate, "lr": torch.tensor(rate, device=rate_device), "weight_decay": decay}
         for (rate, decay), parameters in groups.items()
     ]
     return torch.optim.AdamW(options, fused=True, capturable=device.type == "cuda")
@@ -79,7 +84,7 @@ class Stepper:
         self.optimizer = _optimizer(self.network, self.settings, device)
         self.totals = torch.zeros(4, device=device)  # the focal loss, then the objective's counts
         self.pass_size = CPU_OUTFITS_PER_PASS if device.type == "cpu" else math.inf
-        self.bf16 = device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
+        self.bf16 = device.type == "cuda" and has_bfloat16(device)
         self.can_capture = tables.home.type == "cuda" and processes.size == 1 and not fine_tune_images
         self.graph: torch.cuda.CUDAGraph | None = None
         self.steps_taken = 0
@@ -105,16 +110,29 @@ class Stepper:
                     loss = self.objective.item_loss(tables, epoch, group)
                 (loss / items).backward()
 
-    def _backpropagate_to_pixels(self, batch: Tensor, images: FineTuneImages, backbone: nn.Module) -> None:
+    def _photo_numbers(self, batch: Tensor) -> tuple[Tensor, Tensor]:
+        """The distinct photos of a batch, and this process's share of them."""
+        numbers = self.tables.numbers(self.epoch.rows[batch])["image"].unique()
+        numbers = numbers[numbers > 0]
+        return numbers, numbers[self.processes.rank :: self.processes.size]
+
+    def pixels_of(self, batches: Tensor) -> Iterator[np.ndarray | None]:
+        """For each batch, the photos that this process fine-tunes on. The next are decoded during a step."""
+        if not (images := self.fine_tune_images):
+            return repeat(None, len(batches))
+        return images.batches([self._photo_numbers(batch)[1].cpu().numpy() for batch in batches], images.jobs)
+
+    def _backpropagate_to_pixels(self, batch: Tensor, all_pixels: np.ndarray) -> None:
         """The losses need a whole group's features at once, but the backbone's activations fit only a few images.
 
         So features are computed without gradients first, and again, a few at a time, once their own gradient is known.
         """
-        tables, processes = self.tables, self.processes
-        numbers = tables.numbers(self.epoch.rows[batch])["image"].unique()
-        numbers = numbers[numbers > 0]
-        own_chunks = numbers.split(IMAGES_PER_PASS[processes.device.type])[processes.rank :: processes.size]
-        pixels = [images.load(chunk.tolist()) for chunk in own_chunks]
+        tables, processes, images, backbone = self.tables, self.processes, self.fine_tune_images, self.network.backbone
+        assert images and backbone
+        numbers, own_numbers = self._photo_numbers(batch)
+        per_pass = IMAGES_PER_PASS[processes.device.type]
+        passes = [slice(start, start + per_pass) for start in range(0, len(own_numbers), per_pass)]
+        own_chunks, pixels = [own_numbers[one] for one in passes], [all_pixels[one] for one in passes]
         features = torch.zeros_like(tables.values["image"], device=processes.device)
         with torch.no_grad(), self._autocast():
             for chunk, chunk_pixels in zip(own_chunks, pixels, strict=True):
@@ -131,10 +149,10 @@ class Stepper:
                 vectors = images.features(backbone, chunk_pixels, processes.device)
             vectors.backward(gradient[chunk])
 
-    def _step(self, batch: Tensor) -> None:
+    def _step(self, batch: Tensor, pixels: np.ndarray | None = None) -> None:
         self.optimizer.zero_grad()
-        if self.fine_tune_images and self.network.backbone:
-            self._backpropagate_to_pixels(batch, self.fine_tune_images, self.network.backbone)
+        if pixels is not None:
+            self._backpropagate_to_pixels(batch, pixels)
         else:
             self._backpropagate(batch, self.tables)
         self.processes.sum_gradients([weight for weight in self.network.parameters() if weight.requires_grad])
@@ -158,8 +176,11 @@ class Stepper:
                 self._step(self.batch)
         self.graph.replay()
 
-    def __call__(self, batch: Tensor, rate_scale: float) -> None:
+    def __call__(self, batch: Tensor, rate_scale: float, pixels: np.ndarray | None = None) -> None:
         for group in self.optimizer.param_groups:
             group["lr"].fill_(group["peak"] * rate_scale)
-        (self._replay if self.can_capture else self._step)(batch)
+        if self.can_capture:
+            self._replay(batch)
+        else:
+            self._step(batch, pixels)
         self.steps_taken += 1

@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from polyprep.dataset.reading import Dataset
-from polyprep.encode.embedding import Embedder, chosen_checkpoints
+from polyprep.encode.devices import cores_shared_by
+from polyprep.encode.embedding import Embedder
 from polyprep.store.console import cell, log
 from polyprep.store.draft import edit
 from polyprep.store.errors import PolyprepError, SettingsError
@@ -54,15 +55,17 @@ def _epoch_logger(run: Path, epochs: int, tensorboard: bool) -> Iterator[Callabl
 def _train(
     dataset: Dataset, run: PathLike, settings: TrainSettings, options: TrainOptions, processes: Processes
 ) -> TrainSummary:
-    """The first process owns the run folder. It tells the others its checkpoint or, for a finished run, None."""
+    """The first process owns the run folder. It tells the others how to go on or, for a finished run, None."""
     dataset.require_split("train")
     dataset.refuse_in_dump(run)
     negative_set = dataset.negative_set(settings.negatives)
-    encoders = chosen_checkpoints(dataset, settings)
-    embedder = Embedder(dataset, str(processes.device), Workers(), options.feature_memory * 1e9)
+    embedder = Embedder(dataset, str(processes.device), Workers(jobs=options.jobs), options.feature_memory * 1e9)
+    encoders = embedder.checkpoints(settings)
     if not processes.is_first:
-        if checkpoint := processes.broadcast(None):
-            fit(TrainingData(embedder, encoders, settings), processes, checkpoint)
+        if plan := processes.broadcast(None):
+            checkpoint, precisions = plan
+            same_encoders = {name: encoder._replace(precision=precisions[name]) for name, encoder in encoders.items()}
+            fit(TrainingData(embedder, same_encoders, settings), processes, checkpoint)
         return processes.broadcast(None)
 
     def make(stage: Stage) -> dict[str, Any]:
@@ -73,7 +76,8 @@ def _train(
             log.warning("The dataset has no likes, so every weight is 1")
         if data.validation is None:
             log.warning("The dataset has no validation examples, so the last epoch is kept")
-        checkpoint = processes.broadcast(stage.root / WORK / "checkpoint")
+        checkpoint = stage.root / WORK / "checkpoint"
+        processes.broadcast((checkpoint, {name: encoder.precision for name, encoder in encoders.items()}))
         with _epoch_logger(stage.committed, data.epochs, options.tensorboard) as on_epoch:
             fitted = fit(data, processes, checkpoint, on_epoch)
         return dict(write_run(stage, embedder, data, fitted))
@@ -116,7 +120,7 @@ def train(
         >>> summary = polyprep.train("out/dataset", "runs/unweighted", a=0, epochs=2)
     """
     settings = TrainSettings.from_recipe(recipe, overrides)
-    with joined_processes(options.device) as processes:
+    with joined_processes(options.device) as processes, cores_shared_by(1, options.jobs):
         summary = _train(Dataset(dataset), run, settings, options, processes)
     if summary["diverged"]:
         kept = f"epoch {summary['best_epoch']}" if summary["best_epoch"] else "the untrained network"

@@ -120,7 +120,7 @@ def sweep(
         dataset: A dataset with a train and a test split.
         out: The folder for the runs, the results and the report.
         recipe: A YAML file with `variants`.
-        device: auto, cpu, cuda or cuda:N.
+        device: auto, cpu, cuda, cuda:N or mps.
 
     Returns:
         Every run's figures, and each variant's difference in test AUC from the first.

@@ -28,7 +28,7 @@ def test_features_are_those_of_torchvisions_resnet_on_the_normalised_pixels(tmp_
     for index in (1, 2):  # the same bytes twice
         noise(0, (90, 150)).save(raw / f"images/1/{index}.jpg")
     dataset = polyprep.build(raw, out, **({"reference": REFERENCE, "mode": mode} if mode else {}))
-    assert polyprep.embed(out, text_encoder="none", device="cpu") == {"images": 1}
+    assert polyprep.embed(out, text_encoder="none", device="cpu", precision="float32") == {"images": 1}
     image = Image.open(io.BytesIO(dataset.images([0])[0]))
     if mode == "match":
         transform = dataset.step("normalize").summary["transform"]
@@ -50,7 +50,7 @@ def test_embedding_resumes_and_then_encodes_only_what_changed(own_raw, tiny_clip
         chunks.append(add(*arguments))
 
     with monkeypatch.context() as patch:
-        patch.setattr(embedding, "IMAGES_PER_TASK", 10)
+        patch.setattr(embedding, "VECTORS_PER_FILE", 10)
         patch.setattr(FeatureCache, "add", add_two)
         cli("embed", out, *flags, status=130)
     done, resumed = len(cached_features(out)), cli("embed", out, *flags)
@@ -59,7 +59,8 @@ def test_embedding_resumes_and_then_encodes_only_what_changed(own_raw, tiny_clip
     assert cli("embed", out, *flags).stderr == ""
     noise(1).save(own_raw / "images/200000000/1.jpg")
     polyprep.build(own_raw, out)
-    assert cli("embed", out, *flags).stderr.splitlines() == [f"Encoding 1 images with {tiny_clip}"]
+    [note] = cli("embed", out, *flags).stderr.splitlines()
+    assert note.startswith(f"Encoding 1 images with {tiny_clip}")
     polyprep.normalize(out, reference=REFERENCE)
     cli("embed", out, *flags)
     assert (len(list(out.glob("features/image-*"))), len(list(out.glob("features/text-*")))) == (2, 1)

@@ -163,6 +163,15 @@ def test_recall_is_that_of_the_completions(shop_run, scorer):
     assert found["recall@10"] > 0.9 > 0.5 > found["baselines"]["popularity"]["recall@10"]
 
 
+@pytest.mark.slow
+def test_a_run_that_learned_nothing_still_suggests(tmp_path):
+    rng = np.random.default_rng(0)
+    outfits = [[f"{kind}-{rng.choice(COLOURS)}-{rng.integers(99)}" for kind in SHAPES[1]] for _ in range(300)]
+    dataset = polyprep.build(write_catalogue(tmp_path / "raw", outfits, **COLUMNS), tmp_path / "dataset", export=False)
+    polyprep.train(dataset, tmp_path / "run", epochs=1, preset="paper", layers=1, feed_forward=8, attributes="auto")
+    assert len(polyprep.complete(tmp_path / "run", product=outfits[0][0], wanted="Bag").suggestions["Bag"]) == 10
+
+
 def test_own_items_and_the_page(run, raw, tmp_path):
     dataset = polyprep.Dataset(run.parent / "dataset")
     item = dataset.table("kept_items", split="train").to_pandas().query("semantic_category == 'shoes'").iloc[0]

@@ -103,7 +103,7 @@ def test_every_format_gives_the_same_rows(tmp_path):
 
 def test_written_text_never_becomes_a_formula_and_numbers_stay_numbers():
     numbers = ["-2.5", -1, "-1.5e-05", "+3", "-1 234,50 €", "-12%"]
-    written = csv_bytes({"=name": ["=1+1", "@x", "-A12", "-1+2", *numbers]})
+    written = csv_bytes({"=name": ["=1+1", "@x", "-A12", "-1+2", *map(str, numbers)]})
     cells = [row[0] for row in csv.reader(written.decode().splitlines())]
     assert cells == ["'=name", "'=1+1", "'@x", "'-A12", "'-1+2", *map(str, numbers)]
 

@@ -1,0 +1,84 @@
+"""The precisions of the encoders. A machine without bfloat16 or oneDNN is played by hiding them."""
+
+import numpy as np
+import pytest
+import torch
+
+import polyprep
+from polyprep import Item
+from polyprep.encode import devices, encoders
+from polyprep.encode.checkpoints import locate
+from polyprep.encode.encoders import ImageEncoder, Preprocessor, image_encoder, load_resnet, text_encoder, unit_length
+from polyprep.encode.settings import MINILM, RESNET
+from polyprep.images.decoder import decode
+from tests.support import cli, cli_error, cli_json, read_json
+
+CPU = torch.device("cpu")
+FASTEST = "bfloat16" if devices.has_bfloat16(CPU) else "float32"
+
+
+def forget_models():
+    for loader in (encoders._resnet, encoders._load_transformer, encoders._vision_transformer, encoders._text_encoder):
+        loader.cache_clear()
+
+
+@pytest.fixture
+def move_to_a_plain_cpu(monkeypatch):
+    def move():
+        monkeypatch.setattr(torch.cpu, "get_capabilities", dict)
+        forget_models()
+
+    yield move
+    forget_models()
+
+
+def cosines(first, second):
+    return (unit_length(first) * unit_length(second)).sum(axis=1)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("precision", "lowest"), [("float32", 0.99999), ("bfloat16", 0.999), ("int8", 0.98)])
+def test_resnet_stays_close_to_torchvisions_on_any_cpu(raw, move_to_a_plain_cpu, precision, lowest):
+    images = [decode(path.read_bytes()).image for path in sorted(raw.glob("images/*/*"))[:9]]
+    checkpoint = locate(RESNET, "image")._replace(precision=precision)
+    expected = ImageEncoder.of_backbone(load_resnet(checkpoint), Preprocessor(checkpoint, None), CPU)(images)
+    here = image_encoder(checkpoint, None, CPU)(images)
+    move_to_a_plain_cpu()
+    elsewhere = image_encoder(checkpoint, None, CPU)(images)
+    assert cosines(here, expected).min() > lowest
+    assert cosines(here, elsewhere).min() > 0.999
+
+
+@pytest.mark.slow
+def test_text_in_bfloat16_stays_close():
+    names, checkpoint = ["lace blouse", "black suede ankle boots with a block heel", "x"], locate(MINILM, "text")
+    exact, quick = (text_encoder(checkpoint._replace(precision=name), CPU)(names) for name in ("float32", "bfloat16"))
+    assert cosines(exact, quick).min() > 0.999
+
+
+def test_each_precision_has_its_cache_and_auto_goes_on_with_one_in_float32(own_dataset, tiny_clip):
+    def embed(*flags):
+        return cli_json("embed", own_dataset, "--device", "cpu", "--text-encoder", "none", *flags)["precision"]["image"]
+
+    assert embed("--image-encoder", tiny_clip, "--precision", "float32") == "float32"
+    assert embed("--image-encoder", tiny_clip) == "float32"
+    assert embed("--image-encoder", tiny_clip, "--precision", "bfloat16") == FASTEST
+    assert embed("--precision", "int8") == "int8"
+    assert len(list(own_dataset.glob("features/image-*"))) == len({"float32", FASTEST, "int8"})
+
+
+def test_a_run_records_its_precision_and_scores_alike_on_another_machine(run, raw, move_to_a_plain_cpu):
+    assert {encoder["precision"] for encoder in read_json(run / "run.json")["encoders"].values()} == {FASTEST}
+    photos = sorted(raw.glob("images/4*/*"))[:24]
+    outfits = [[Item(photo), Item(other, "lace top")] for photo, other in zip(photos[::2], photos[1::2], strict=True)]
+    here = [result.score for result in polyprep.Scorer(run, "cpu").score(outfits)]
+    move_to_a_plain_cpu()
+    np.testing.assert_allclose([result.score for result in polyprep.Scorer(run, "cpu").score(outfits)], here, atol=0.01)
+
+
+def test_train_takes_jobs_and_knows_mps(embedded, out):
+    threads = torch.get_num_threads()
+    cli("train", embedded, out, "--jobs", 1, "--set", "epochs=1")
+    assert torch.get_num_threads() == threads
+    if not torch.backends.mps.is_available():
+        assert "no Apple GPU" in cli_error("evaluate", out, "--device", "mps", status=2)
