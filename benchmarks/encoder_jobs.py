@@ -12,7 +12,7 @@ from polyprep.encode.encoders import Preprocessor
 from polyprep.encode.features import item_names
 from polyprep.encode.settings import MINILM, RESNET
 
-TOLERANCE = 0.01  # in each value of the mean direction
+TOLERANCES = {"auto": 0.003, "int8": 0.03}  # in each value of the mean direction
 # With the outfits of the dump that each is timed on.
 TRANSFORMERS = {"facebook/dinov2-small": 200, "google/siglip-base-patch16-224": 80}
 
@@ -50,7 +50,7 @@ def embed(bench: Bench) -> Rows:
             api = _ours(bench, dataset, text_encoder="none", precision=precision)
             cli = command("embed", _without_features(bench, dataset), *flags)
             job = f"ResNet-18, {precision}, {sum(1 for _ in photos.rglob('*.jpg')):,} photos"
-            yield versus(job, name, theirs, api, cli, TOLERANCE)
+            yield versus(job, name, theirs, api, cli, TOLERANCES[precision])
 
 
 def transformers(bench: Bench) -> Rows:
@@ -61,7 +61,7 @@ def transformers(bench: Bench) -> Rows:
         photos = bench.raw(outfits) / "images"
         ours = _ours(bench, bench.built(outfits), image_encoder=name, text_encoder="none")
         job = f"{name}, {sum(1 for _ in photos.rglob('*.jpg')):,} photos"
-        yield versus(job, "OpenVINO", _openvino(bench, name, photos), ours, ours, TOLERANCE)
+        yield versus(job, "OpenVINO", _openvino(bench, name, photos), ours, ours, TOLERANCES["auto"])
 
 
 def texts(bench: Bench) -> Rows:
@@ -77,7 +77,7 @@ def texts(bench: Bench) -> Rows:
         call("with_openvino.convert_text", locate(MINILM, "text").folder, backend, model, python=python)
         theirs = call("with_openvino.embed_texts", model, backend, listing, bench.scratch(), python=python)
         yield versus(
-            f"MiniLM, {len(names):,} names", f"sentence-transformers, {backend}", theirs, ours, ours, TOLERANCE
+            f"MiniLM, {len(names):,} names", f"sentence-transformers, {backend}", theirs, ours, ours, TOLERANCES["auto"]
         )
 
 

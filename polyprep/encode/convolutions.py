@@ -10,9 +10,11 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from polyprep.encode.devices import has_onednn
+from polyprep.encode.devices import has_bfloat16, has_onednn
 
 LEVELS = 255
+LARGEST_WEIGHT = 64  # without VNNI, two products of a byte and a larger one could overflow 16 bits
+STEP_BITS, GRID = 4, 256  # of a weight's step; and the parts of a level that a bias or a residual counts in
 
 
 class Layer(NamedTuple):
@@ -32,30 +34,33 @@ class Layer(NamedTuple):
 
 
 class FloatConvolution:
-    """Its tensors are channels-last."""
+    """Its tensors are channels-last. A device without bfloat16 computes in float32, and rounds as bfloat16 would."""
 
     def __init__(self, layer: Layer, dtype: torch.dtype, device: torch.device) -> None:
         self.layer = layer
         self.is_fused = has_onednn(device)
-        self.weight = layer.weight.to(device, dtype, memory_format=torch.channels_last)
-        self.bias = layer.bias.to(device, dtype)
+        self.compute_type = dtype if has_bfloat16(device) else torch.float32
+        self.weight = layer.weight.to(dtype).to(device, self.compute_type, memory_format=torch.channels_last)
+        self.bias = layer.bias.to(dtype).to(device, self.compute_type)
         if self.is_fused:
             self.geometry = layer.padding, layer.stride, [1, 1], 1
             self.weight = torch.ops.mkldnn._reorder_convolution_weight(self.weight, *self.geometry, layer.input_shape)
 
-    def __call__(self, values: Tensor, residual: Tensor | None = None) -> Tensor:
-        """The `residual` may be overwritten."""
+    def _convolve(self, values: Tensor, residual: Tensor | None) -> Tensor:
         if not self.is_fused:
             output = F.conv2d(values, self.weight, self.bias, *self.layer.geometry)
             output = output if residual is None else output.add_(residual)
             return output.relu_() if self.layer.has_relu else output
-        operands, activation = (
-            (values, self.weight, self.bias, *self.geometry),
-            "relu" if self.layer.has_relu else "none",
-        )
+        operands = values, self.weight, self.bias, *self.geometry
+        activation = "relu" if self.layer.has_relu else "none"
         if residual is None:
             return torch.ops.mkldnn._convolution_pointwise(*operands, activation, [], "")
         return torch.ops.mkldnn._convolution_pointwise_.binary(residual, *operands, "add", None, activation, [], None)
+
+    def __call__(self, values: Tensor, residual: Tensor | None = None) -> Tensor:
+        """The `residual` may be overwritten."""
+        own_residual = None if residual is None else residual.to(self.compute_type)
+        return self._convolve(values.to(self.compute_type), own_residual).to(values.dtype)
 
 
 class Scale(NamedTuple):
@@ -68,46 +73,51 @@ class Scale(NamedTuple):
     def up_to(cls, largest: float, is_signed: bool = False) -> "Scale":
         return cls(2 * largest / LEVELS, (LEVELS + 1) // 2) if is_signed else cls(largest / LEVELS)
 
-    def values(self, levels: Tensor) -> Tensor:
-        return (levels.float() - self.zero) * self.step
+
+UNIT = Scale(1.0)
 
 
-def weight_steps(weight: Tensor, largest_level: int) -> Tensor:
-    """(channels,): what one level of an int8 weight stands for, in each output channel."""
-    return weight.abs().amax((1, 2, 3)).clamp(min=1e-12) / largest_level
+def weight_steps(weight: Tensor, input_scale: Scale, output_scale: Scale) -> Tensor:
+    """(channels,): the output levels that one level of weight times one of input makes, as a number of few bits."""
+    largest = weight.abs().amax((1, 2, 3)).clamp(min=1e-12) * input_scale.step / output_scale.step
+    mantissas, exponents = torch.frexp(largest / LARGEST_WEIGHT)
+    return torch.ldexp((mantissas * 2**STEP_BITS).ceil(), exponents - STEP_BITS)
 
 
 class Int8Convolution:
-    """From bytes to bytes. The `scales` are those of its input, its output and any residual."""
+    """From bytes to bytes. The `scales` are those of its input, its output and any residual.
 
-    def __init__(self, layer: Layer, scales: list[Scale], device: torch.device, largest_level: int = 127) -> None:
+    One level that rounds the other way would grow through the network, and move a score on another machine. So each
+    factor has so few bits that float32 holds every result exactly, in whatever order a kernel works.
+    """
+
+    def __init__(self, layer: Layer, scales: list[Scale], device: torch.device) -> None:
         self.layer = layer
         self.is_fused = has_onednn(device)
-        self.input, self.output, self.residual = scales[0], scales[1], scales[-1]
-        self.steps = weight_steps(layer.weight, largest_level).to(device)
-        self.weight = (layer.weight.to(device) / self.steps.view(-1, 1, 1, 1)).round().to(torch.int8)
-        self.bias = layer.bias.to(device)
-        self.zeros = torch.zeros(len(self.steps), dtype=torch.int64)
+        input_scale, output_scale, residual_scale = scales[0], scales[1], scales[-1]
+        steps = weight_steps(layer.weight, input_scale, output_scale)
+        levels = layer.weight * (input_scale.step / output_scale.step) / steps.view(-1, 1, 1, 1)
+        self.weight, self.steps = levels.round().to(device, torch.int8), steps.to(device)
+        self.bias = ((layer.bias / output_scale.step * GRID).round() / GRID + output_scale.zero).to(device)
+        self.residual = Scale(round(residual_scale.step / output_scale.step * GRID) / GRID, residual_scale.zero)
+        self.zeros = torch.zeros(len(steps), dtype=torch.int64)
         if self.is_fused:
-            self.weight = torch.ops.onednn.qconv_prepack(
-                self.weight, self.steps, *self.input, *layer.geometry, layer.input_shape
-            )
+            self.weight = torch.ops.onednn.qconv_prepack(self.weight, steps, *UNIT, *layer.geometry, layer.input_shape)
 
     def _in_floats(self, levels: Tensor, residual: Tensor | None) -> Tensor:
-        sums = F.conv2d(levels.float(), self.weight.float(), None, *self.layer.geometry)
-        output = sums * (self.input.step * self.steps.view(-1, 1, 1)) + self.bias.view(-1, 1, 1)
+        sums = F.conv2d(levels.float(), self.weight.float(), None, *self.layer.geometry).round()
+        output = sums * self.steps.view(-1, 1, 1) + self.bias.view(-1, 1, 1)
         if residual is not None:
-            output += self.residual.values(residual)
-        return (output / self.output.step + self.output.zero).round().clamp(0, LEVELS).byte()  # which is the ReLU too
+            output += (residual.float() - self.residual.zero) * self.residual.step
+        return output.round().clamp(0, LEVELS).byte()
 
     def __call__(self, levels: Tensor, residual: Tensor | None = None) -> Tensor:
-        """The `residual` may be overwritten."""
+        """The `residual` may be overwritten. A byte cannot go below 0, which is the ReLU."""
         if not self.is_fused:
             return self._in_floats(levels, residual)
-        operands = levels, *self.input, self.weight, self.steps, self.zeros
-        shaping = self.bias, *self.layer.geometry, *self.output, None
-        activation = "relu" if self.layer.has_relu else "none"
+        operands = levels, *UNIT, self.weight, self.steps, self.zeros
+        shaping = self.bias, *self.layer.geometry, *UNIT, None
         convolve = torch.ops.onednn.qconv2d_pointwise
         if residual is None:
-            return convolve.default(*operands, *shaping, activation, [], "")
-        return convolve.binary(*operands, residual, *shaping, *self.residual, "sum", 1.0, activation, [], "")
+            return convolve.default(*operands, *shaping, "none", [], "")
+        return convolve.binary(*operands, residual, *shaping, *self.residual, "sum", 1.0, "none", [], "")

@@ -54,7 +54,7 @@ def has_bfloat16(device: torch.device) -> bool:
 
 
 def float_type(precision: Precision, device: torch.device) -> torch.dtype:
-    """A machine without bfloat16 stands in for it with float32, of which bfloat16's features are a close copy."""
+    """What a transformer computes in. A device without bfloat16 stands in for it with float32."""
     return torch.bfloat16 if precision == "bfloat16" and has_bfloat16(device) else torch.float32
 
 

@@ -73,12 +73,11 @@ def _load_whole(model_class: Any, checkpoint: Checkpoint, unused: tuple[str, ...
 
 def _in_precision(model: nn.Module, checkpoint: Checkpoint, device: torch.device) -> Any:
     """Only the linear layers go to bfloat16. Norms and residual sums stay in float32, to keep features close."""
-    if float_type(checkpoint.precision, device) == torch.float32:
-        return with_fast_linear(model)
-    for module in model.modules():
-        if type(module) is nn.Linear:
-            module.bfloat16()
-    return model
+    if checkpoint.precision == "bfloat16":
+        for module in model.modules():
+            if type(module) is nn.Linear:
+                module.bfloat16().to(float_type(checkpoint.precision, device))  # rounded, even where it runs in float32
+    return with_fast_linear(model) if float_type(checkpoint.precision, device) == torch.float32 else model
 
 
 def _autocast(checkpoint: Checkpoint, device: torch.device) -> torch.autocast:
@@ -147,7 +146,7 @@ def _resnet(
 ) -> resnet.ResNet:
     from safetensors.torch import load_file
 
-    dtype = torch.uint8 if checkpoint.precision == "int8" else float_type(checkpoint.precision, device)
+    dtype = {"float32": torch.float32, "bfloat16": torch.bfloat16, "int8": torch.uint8}[checkpoint.precision]
     weights = {name: tensor.float() for name, tensor in load_file(checkpoint.folder / "model.safetensors").items()}
     return resnet.ResNet(weights, mean, std, dtype, device)
 

@@ -7,14 +7,13 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from polyprep.encode.convolutions import FloatConvolution, Int8Convolution, Layer, Scale, weight_steps
+from polyprep.encode.convolutions import UNIT, FloatConvolution, Int8Convolution, Layer, Scale, weight_steps
 
 SIDE, USUAL_BATCH = 224, 8
 BATCH_NORM_EPSILON = 1e-5
 STEM_WINDOW, STEM_MARGIN = 8, 3  # pixels. Its kernel has 7, and an eighth of no weight rounds the channels up to 24
 PADDED_SIDE = SIDE + 2 * STEM_MARGIN
 DEVIATIONS = 7  # above its mean, where an int8 activation is cut off
-STEM_LEVEL = 63  # without VNNI, two products of white and a larger weight would overflow 16 bits
 Weights = Mapping[str, Tensor]
 Convolution = Callable[..., Tensor]
 
@@ -86,13 +85,19 @@ def _keeping_sums(weight: Tensor, rounded: Callable[[Tensor], Tensor]) -> Tensor
     return torch.empty_like(values).scatter(2, order, values).view(weight.shape)
 
 
+def _stem_scale(weights: Weights) -> Scale:
+    moments = Moments.of(weights, "bn1")
+    return Moments(moments.mean, 2 * moments.variance).scale()  # edges against a plain backdrop stand far out
+
+
 def _stem(weights: Weights, mean: Tensor, std: Tensor, centre: Tensor, dtype: torch.dtype) -> Layer:
     """For pixels less `centre`. Whole numbers are exact in any precision, so it takes over their normalisation."""
     weight, bias = _folded(weights, "conv1", "bn1")
     weight = weight / std.view(3, 1, 1)
     if dtype == torch.uint8:
-        steps = weight_steps(weight, STEM_LEVEL).view(-1, 1)
-        weight = _keeping_sums(weight, lambda values: (values / steps).round().clamp(-STEM_LEVEL, STEM_LEVEL) * steps)
+        scale = _stem_scale(weights)
+        steps = scale.step * weight_steps(weight, UNIT, scale).view(-1, 1)
+        weight = _keeping_sums(weight, lambda values: (values / steps).round() * steps)
     elif dtype == torch.bfloat16:
         weight = _keeping_sums(weight, Tensor.bfloat16)
     bias = bias + weight.sum((2, 3)) @ (centre - mean)
@@ -124,7 +129,7 @@ class ResNet:
         self.centre_row = centre.repeat(SIDE).to(device, dtype)
         self.margin_row = (margin_colour - centre).repeat(PADDED_SIDE).to(device, dtype)
         self.blocks: list[tuple[Convolution, Convolution, Convolution | None]] = []
-        self.last_scale = Scale(1.0)
+        self.last_scale = UNIT
         self.stem: Convolution
         if dtype == torch.uint8:
             self._load_int8(weights, stem, device)
@@ -135,9 +140,8 @@ class ResNet:
             self.blocks.append((*convolutions, FloatConvolution(shortcut, dtype, device) if shortcut else None))
 
     def _load_int8(self, weights: Weights, stem: Layer, device: torch.device) -> None:
-        moments = Moments.of(weights, "bn1")
-        scale = Moments(moments.mean, 2 * moments.variance).scale()  # edges against a plain backdrop stand far out
-        self.stem = Int8Convolution(stem, [Scale(1.0), scale], device, STEM_LEVEL)
+        moments, scale = Moments.of(weights, "bn1"), _stem_scale(weights)
+        self.stem = Int8Convolution(stem, [UNIT, scale], device)
 
         for name, first, second, shortcut in _blocks(weights):
             residual, residual_scale, project = moments.after_relu(), scale, None

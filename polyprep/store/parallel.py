@@ -1,5 +1,6 @@
 """The one parallel map: threads or processes on this machine, or a Dask cluster."""
 
+import atexit
 import multiprocessing
 import os
 import signal
@@ -113,6 +114,9 @@ def _process_pool(jobs: int, parent: int, working_folder: str) -> Executor:
     return ProcessPoolExecutor(
         jobs, timeout=IDLE_SECONDS, initializer=_start_worker, initargs=(parent,), env=one_thread
     )
+
+
+atexit.register(_process_pool.cache_clear)  # a pool that outlives loky's own module prints an error
 
 
 def _in_processes(
