@@ -98,6 +98,7 @@ class Dataset:
 
     def negative_set(self, name: str) -> Step:
         if name not in self.negative_sets:
+            self.require_outfits()
             raise PolyprepError(
                 f"{self.path}: has no negative set {name!r}; draw it with `polyprep negatives`, or "
                 + suggestion(name, self.negative_sets)

@@ -50,6 +50,7 @@ class ChannelStats:
 
 def image_rows(dataset: Dataset, split: str | None) -> np.ndarray:
     """The kept items that have an image. With no split named: those of train, or of all if train has none."""
+    dataset.require_outfits()
     usable = dataset.has_image()
     table = "kept_items" if "filter" in dataset.folder.steps else "items"
     default_choices = ["train", "all"] if "train" in dataset.splits else ["all"]

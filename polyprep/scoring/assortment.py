@@ -84,7 +84,9 @@ class Assortment:
     def _ids_in(self, file: Path) -> list[str]:
         named = self.dataset.step("convert").settings.get("column", {})
         own_columns = [column_name(name) for role, name in named.items() if role.endswith("product_id")]
-        return text_column(read_list(file, ["product_id", *own_columns])).drop_null().to_pylist()
+        if not (ids := text_column(read_list(file, ["product_id", *own_columns])).drop_null().to_pylist()):
+            raise PolyprepError(f"{file}: lists no product")
+        return ids
 
     def _listed(self, only: Path | Sequence[str]) -> np.ndarray:
         origin, ids = (only, self._ids_in(only)) if isinstance(only, Path) else ("the list", only)
