@@ -5,7 +5,6 @@ from contextlib import contextmanager
 
 import torch
 
-from polyprep.encode.settings import Precision
 from polyprep.store.errors import PolyprepError, SettingsError
 
 
@@ -51,11 +50,6 @@ def has_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
     return has_onednn(device) and _cpu_has("avx512_bf16") and torch.ops.mkldnn._is_mkldnn_bf16_supported()
-
-
-def float_type(precision: Precision, device: torch.device) -> torch.dtype:
-    """What a transformer computes in. A device without bfloat16 stands in for it with float32."""
-    return torch.bfloat16 if precision == "bfloat16" and has_bfloat16(device) else torch.float32
 
 
 @contextmanager

@@ -12,9 +12,10 @@ from PIL import Image
 from torch import Tensor, nn
 
 from polyprep.encode import resnet
+from polyprep.encode.bfloat16 import in_bfloat16
 from polyprep.encode.checkpoints import Checkpoint
 from polyprep.encode.colours import COLOURS, ColourEncoder
-from polyprep.encode.devices import float_type
+from polyprep.encode.devices import has_bfloat16
 from polyprep.encode.linear import with_fast_linear
 from polyprep.encode.model_files import image_processing
 from polyprep.encode.photo_pixels import Square
@@ -22,7 +23,7 @@ from polyprep.images.normalization import Transform
 from polyprep.store.errors import PolyprepError
 
 IMAGENET = ((0.485, 0.456, 0.406), (0.229, 0.224, 0.225))
-CPU_BATCH, GPU_BATCH = 8, 256  # on a CPU, small batches stay in the cache
+CPU_BATCH, CPU_TRANSFORMER_BATCH, GPU_BATCH = 8, 4, 256  # on a CPU, small batches stay in the cache
 MODELS_KEPT = 9  # as many as a run may use at once
 _loading = threading.RLock()  # threads share one copy of a model
 
@@ -72,16 +73,11 @@ def _load_whole(model_class: Any, checkpoint: Checkpoint, unused: tuple[str, ...
 
 
 def _in_precision(model: nn.Module, checkpoint: Checkpoint, device: torch.device) -> Any:
-    """Only the linear layers go to bfloat16. Norms and residual sums stay in float32, to keep features close."""
-    if checkpoint.precision == "bfloat16":
-        for module in model.modules():
-            if type(module) is nn.Linear:
-                module.bfloat16().to(float_type(checkpoint.precision, device))  # rounded, even where it runs in float32
-    return with_fast_linear(model) if float_type(checkpoint.precision, device) == torch.float32 else model
+    return in_bfloat16(model, device) if checkpoint.precision == "bfloat16" else with_fast_linear(model)
 
 
 def _autocast(checkpoint: Checkpoint, device: torch.device) -> torch.autocast:
-    return torch.autocast(device.type, torch.bfloat16, float_type(checkpoint.precision, device) == torch.bfloat16)
+    return torch.autocast(device.type, torch.bfloat16, checkpoint.precision == "bfloat16" and has_bfloat16(device))
 
 
 @lru_cache(maxsize=MODELS_KEPT)
@@ -123,9 +119,12 @@ class Preprocessor:
 class ImageEncoder:
     """From images, or their prepared pixels (images, side, side, 3), to float32 features (images, size)."""
 
-    def __init__(self, network: Callable[[Tensor], Tensor], prepare: Square, device: torch.device) -> None:
+    def __init__(
+        self, network: Callable[[Tensor], Tensor], prepare: Square, device: torch.device, cpu_batch: int = CPU_BATCH
+    ) -> None:
         """The `network` takes the pixels as bytes."""
         self.network, self.prepare, self.device = network, prepare, device
+        self.batch_size = cpu_batch if device.type == "cpu" else GPU_BATCH
 
     @classmethod
     def of_backbone(cls, backbone: nn.Module, preprocessor: Preprocessor, device: torch.device) -> "ImageEncoder":
@@ -133,7 +132,7 @@ class ImageEncoder:
 
     @torch.inference_mode()
     def encode_prepared(self, pixels: np.ndarray) -> np.ndarray:
-        batches = torch.from_numpy(pixels).split(CPU_BATCH if self.device.type == "cpu" else GPU_BATCH)
+        batches = torch.from_numpy(pixels).split(self.batch_size)
         return torch.cat([self.network(batch.to(self.device)) for batch in batches]).flatten(1).float().cpu().numpy()
 
     def __call__(self, images: Sequence[Image.Image]) -> np.ndarray:
@@ -185,7 +184,9 @@ def image_encoder(
             network = _resnet(checkpoint, tuple(preprocessor.mean), tuple(preprocessor.std), device)
             return ImageEncoder(network, preprocessor.as_square, device)
         encode = _vision_transformer(checkpoint, device)
-    return ImageEncoder(lambda pixels: encode(preprocessor.normalize(pixels)), preprocessor.as_square, device)
+    return ImageEncoder(
+        lambda pixels: encode(preprocessor.normalize(pixels)), preprocessor.as_square, device, CPU_TRANSFORMER_BATCH
+    )
 
 
 TextEncoder = Callable[[Sequence[str]], np.ndarray]

@@ -50,6 +50,19 @@ def test_resnet_stays_close_to_torchvisions_on_any_cpu(raw, move_to_a_plain_cpu,
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("name", ["facebook/dinov2-small", "google/siglip-base-patch16-224"])
+def test_vision_transformers_in_bfloat16_stay_close(raw, name):
+    images, checkpoint = (
+        [decode(path.read_bytes()).image for path in sorted(raw.glob("images/*/*"))[:3]],
+        locate(name, "image"),
+    )
+    exact, quick = (
+        image_encoder(checkpoint._replace(precision=each), None, CPU)(images) for each in ("float32", "bfloat16")
+    )
+    assert cosines(exact, quick).min() > 0.999
+
+
+@pytest.mark.slow
 def test_text_in_bfloat16_stays_close():
     names, checkpoint = ["lace blouse", "black suede ankle boots with a block heel", "x"], locate(MINILM, "text")
     exact, quick = (text_encoder(checkpoint._replace(precision=name), CPU)(names) for name in ("float32", "bfloat16"))
