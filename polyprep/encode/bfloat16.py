@@ -55,6 +55,8 @@ def _pack(model: Any) -> None:
         config = getattr(module, "config", None)
         if hasattr(config, "patch_size"):
             config._attn_implementation = ATTENTION  # type: ignore[union-attr]
+        elif getattr(config, "model_type", None) == "bert":
+            config._attn_implementation = "eager"  # type: ignore[union-attr]
         gelu_form = GELU_FORMS.get(getattr(config, "hidden_act", ""))
         if gelu_form and hasattr(module, "fc1") and hasattr(module, "activation_fn"):
             module.fc1, module.activation_fn = PackedLinear(module.fc1, gelu_form), nn.Identity()

@@ -23,7 +23,7 @@ from polyprep.images.normalization import Transform
 from polyprep.store.errors import PolyprepError
 
 IMAGENET = ((0.485, 0.456, 0.406), (0.229, 0.224, 0.225))
-CPU_BATCH, CPU_TRANSFORMER_BATCH, GPU_BATCH = 8, 4, 256  # on a CPU, small batches stay in the cache
+CPU_BATCH, CPU_TRANSFORMER_BATCH, GPU_BATCH = 8, 2, 256  # on a CPU, small batches stay in the cache
 MODELS_KEPT = 9  # as many as a run may use at once
 _loading = threading.RLock()  # threads share one copy of a model
 
