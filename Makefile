@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# The tests of one file share fixtures, so each file stays in one process.
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/python -m pytest -q --numprocesses 2 --dist loadfile
 
 .PHONY: demo test quick lint stubs benchmark
 
@@ -16,10 +18,10 @@ demo: .venv/installed
 	$(BIN)/polyprep demo out
 
 test: .venv/installed-dev
-	$(BIN)/python -m pytest -q
+	$(PYTEST)
 
 quick: .venv/installed-dev
-	$(BIN)/python -m pytest -q -m "not slow"
+	$(PYTEST) -m "not slow"
 
 stubs: .venv/installed-dev
 	$(BIN)/python -m tools.write_stubs

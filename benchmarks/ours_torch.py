@@ -13,7 +13,7 @@ import torchvision  # noqa: F401  (imported before the clock starts, as for the 
 import polyprep
 from benchmarks.timing import Timed, best_of
 from benchmarks.with_torch import time_steps, training_data
-from polyprep.encode import embedding
+from polyprep.encode import commands
 from polyprep.encode.encoders import unit_length
 from polyprep.encode.features import Features
 from polyprep.model import layers
@@ -31,7 +31,7 @@ from polyprep.training.stepping import Stepper
 
 def embed(dataset: str, settings: str) -> Timed:
     """The result is the mean of the features, each at unit length."""
-    seconds, _ = best_of(1, lambda: embedding.embed(dataset, **json.loads(settings)))
+    seconds, _ = best_of(1, lambda: commands.embed(dataset, **json.loads(settings)))
     files = map(VectorFile, Path(dataset).glob(f"features/*/*{SUFFIX}"))
     vectors = np.concatenate([file.rows(np.arange(len(file.keys))) for file in files])
     return Timed(seconds, unit_length(vectors).mean(axis=0).tolist())

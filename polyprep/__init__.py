@@ -11,7 +11,7 @@ __getattr__, __dir__, __all__ = lazy_loader.attach(
     submod_attrs={
         "curate.leaks": ["Audit"],
         "dataset.reading": ["Dataset"],
-        "encode.embedding": ["EmbeddedCounts", "embed", "features"],
+        "encode.commands": ["EmbeddedCounts", "embed", "features"],
         "evaluation.own_models": ["Outfits"],
         "evaluation.results": ["Comparison", "Evaluation"],
         "images.statistics": ["ChannelStats"],

@@ -71,7 +71,7 @@ def embed(dataset: Path, as_json: bool, **settings: Any) -> None:
     """Cache the features of a dataset's images and item names."""
     counts = polyprep.embed(dataset, **given(settings))
     if as_json:
-        from polyprep.encode.embedding import precisions
+        from polyprep.encode.commands import precisions
 
         print_json({**counts, "precision": precisions(dataset, EmbedSettings.parse(given(settings)))})
         return

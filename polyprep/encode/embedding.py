@@ -5,7 +5,6 @@ from collections.abc import Generator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
-from typing import TypedDict
 
 import numpy as np
 
@@ -17,23 +16,14 @@ from polyprep.encode.devices import choose_device, cores_shared_by, has_bfloat16
 from polyprep.encode.encoders import image_encoder, preprocessing_identity, text_encoder
 from polyprep.encode.features import Features, image_keys, item_names, names_of, number_keys, number_photos, photos_of
 from polyprep.encode.pipeline import Encoders, encoded_batches
-from polyprep.encode.settings import EmbedSettings, EncoderSettings, Precision, medium_of
+from polyprep.encode.settings import EncoderSettings, Precision, medium_of
 from polyprep.images.normalization import Transform, transform_of
 from polyprep.store.console import log
-from polyprep.store.errors import PolyprepError
-from polyprep.store.keywords import public
 from polyprep.store.parallel import in_tasks, parallel_map
-from polyprep.store.settings import PathLike, Workers
+from polyprep.store.settings import Workers
 
 VECTORS_PER_FILE, SECONDS_PER_FILE = 1024, 10
 TEXTS_PER_TASK = 2048
-
-
-class EmbeddedCounts(TypedDict, total=False):
-    """What `embed` returns: the distinct images and texts, for each encoder that had any."""
-
-    images: int
-    texts: int
 
 
 def _image_encoders(checkpoints: Sequence[Checkpoint], transform: Transform | None, device: str) -> Encoders:
@@ -79,8 +69,10 @@ class Embedder:
 
     def _precision(self, modality: str, checkpoint: Checkpoint, asked: str, inputs: int) -> Precision:
         """For so many distinct `inputs`. If half are cached in float32, the quickest way on is to stay with that."""
-        if asked == "float32" or (asked == "int8" and checkpoint.is_resnet):
-            return "int8" if asked == "int8" else "float32"
+        if asked == "float32":
+            return "float32"
+        if asked == "int8" and checkpoint.is_resnet:
+            return "int8"
         if not has_bfloat16(choose_device(self.device)):
             if asked == "bfloat16":
                 log.warning("This device has no bfloat16, so %s runs in float32", checkpoint.name)
@@ -98,7 +90,7 @@ class Embedder:
         ]
         names = {f"image{number}" if number > 1 else "image": name for number, name in enumerate(image_names, 1)}
         names |= {"text": settings.text_encoder} if settings.text_encoder.lower() != "none" else {}
-        photos, texts = _photos_and_names(self.dataset)
+        photos, texts = photos_and_names(self.dataset)
         inputs = {"image": len(number_photos(photos)[0]), "text": len(set(texts) - {""})}
         checkpoints = {}
         for modality, name in names.items():
@@ -167,15 +159,7 @@ class Embedder:
         return cache, keys, item_numbers
 
 
-def _required_checkpoints(embedder: Embedder, settings: EncoderSettings) -> dict[str, Checkpoint]:
-    if not (checkpoints := embedder.checkpoints(settings)):
-        raise PolyprepError(
-            f"{embedder.dataset.path}: the chosen encoders leave neither images nor item names to encode"
-        )
-    return checkpoints
-
-
-def _photos_and_names(dataset: Dataset) -> tuple[np.ndarray, list[str]]:
+def photos_and_names(dataset: Dataset) -> tuple[np.ndarray, list[str]]:
     """Those of the kept items. In a catalogue, those of all that `complete` may suggest, which covers them."""
     if not dataset.source.is_catalogue:
         is_filtered = "filter" in dataset.folder.steps
@@ -183,60 +167,3 @@ def _photos_and_names(dataset: Dataset) -> tuple[np.ndarray, list[str]]:
         return photos_of(dataset, rows), names_of(dataset, rows)
     rows, names = np.flatnonzero(Candidates.of(dataset).is_offered), item_names(dataset, "products")
     return dataset.photo_numbers("products")[rows], [names[row] for row in rows]
-
-
-def precisions(dataset: PathLike, settings: EmbedSettings) -> dict[str, Precision]:
-    """By modality, what `embed` uses on this machine."""
-    checkpoints = Embedder(Dataset(dataset), settings.device, Workers()).checkpoints(settings)
-    return {modality: checkpoint.precision for modality, checkpoint in checkpoints.items()}
-
-
-@public
-def embed(dataset: PathLike, *, settings: EmbedSettings) -> EmbeddedCounts:
-    """Cache the features of the kept items' images and names, and those of a catalogue's other products.
-
-    Args:
-        dataset: A filtered dataset.
-
-    Returns:
-        The counts of distinct images and texts.
-
-    Example:
-        >>> counts = polyprep.embed("out/dataset", text_encoder="none")
-    """
-    source = Dataset(dataset)
-    photos, names = _photos_and_names(source)
-    embedder = Embedder(source, settings.device, settings.part(Workers))
-    checkpoints, counts = _required_checkpoints(embedder, settings), EmbeddedCounts()
-    if of_images := [checkpoint for modality, checkpoint in checkpoints.items() if modality != "text"]:
-        _, keys, _ = embedder.cache_images(of_images, transform_of(source), photos)
-        counts["images"] = len(keys)
-    if "text" in checkpoints:
-        _, keys, _ = embedder.cache_texts(checkpoints["text"], names)
-        counts["texts"] = len(keys)
-    return counts
-
-
-@public
-def features(dataset: PathLike, *, settings: EmbedSettings) -> dict[str, np.ndarray]:
-    """Get the features of every product as arrays. Those that are not cached are computed first.
-
-    Args:
-        dataset: A dataset.
-
-    Returns:
-        `product_id`, and `image` and `text` as (products, size), all in the order of the products table. A row is
-        zeros only if its product has no photo, or no name.
-
-    Example:
-        >>> found = polyprep.features("out/dataset", image_encoder="none")
-        >>> vector_by_id = dict(zip(found["product_id"], found["text"]))
-    """
-    source = Dataset(dataset)
-    embedder = Embedder(source, settings.device, settings.part(Workers))
-    checkpoints = _required_checkpoints(embedder, settings)
-    photos, names = source.photo_numbers("products"), item_names(source, "products")
-    arrays = {"product_id": np.asarray(source.table("products", ["product_id"])[0])}
-    for modality, table in embedder.features(checkpoints, transform_of(source), photos, names).items():
-        arrays[modality] = table.vectors[table.numbers]
-    return arrays

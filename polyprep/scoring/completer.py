@@ -6,19 +6,15 @@ from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
-import torch
 
 from polyprep.dataset.ragged import RaggedArray
 from polyprep.scoring.assortment import Assortment
-from polyprep.scoring.items import Item, ItemReader, describe, require_readable
-from polyprep.scoring.product_vectors import ITEMS_PER_PASS, ProductVectors, mean_vectors
-from polyprep.scoring.search import Found, Pool, search
+from polyprep.scoring.given_items import GivenItemReader, GivenItems
+from polyprep.scoring.items import Item, ItemReader, require_readable
+from polyprep.scoring.product_vectors import ProductVectors
 from polyprep.scoring.settings import CompleteChoice
-from polyprep.scoring.twins import Twins
 from polyprep.scoring.whole_outfits import Shapes, Shortlist, build_outfits
-from polyprep.store.console import log
-from polyprep.store.errors import SettingsError, some_of
-from polyprep.training.feature_tables import FeatureTables
+from polyprep.store.errors import SettingsError
 
 OUTFITS_AT_ONCE = 8192
 MAX_WHOLE_OUTFITS = 1000
@@ -35,25 +31,6 @@ class Suggestions(NamedTuple):
     score: np.ndarray
 
 
-class GivenItems(NamedTuple):
-    """What completion needs of each distinct item."""
-
-    vectors: np.ndarray  # (items, size), and zeros for one that the run cannot read
-    twins: RaggedArray  # the product rows that each bars
-    types: np.ndarray  # (items,), of names; None where the run cannot tell
-
-    @property
-    def is_readable(self) -> np.ndarray:
-        return np.asarray(self.vectors.any(axis=1))
-
-    def barred(self, outfits: RaggedArray) -> RaggedArray:
-        by_item = self.twins.take(outfits.rows)
-        return RaggedArray(by_item.rows, np.add.reduceat(by_item.sizes, outfits.starts))
-
-    def search(self, outfits: RaggedArray, pool: Pool, top: int) -> Found:
-        return search(mean_vectors(self.vectors, outfits), pool, self.barred(outfits), top)
-
-
 def _in_blocks(numbers: Sequence[int]) -> Iterator[np.ndarray]:
     return (np.array(numbers[start : start + OUTFITS_AT_ONCE]) for start in range(0, len(numbers), OUTFITS_AT_ONCE))
 
@@ -66,7 +43,7 @@ class Completer:
         self.run = reader.run
         self.products = ProductVectors(self.run, reader.dataset, keep=True)
         self.assortment = Assortment(reader.dataset, self.products)
-        self.twins = Twins(reader.dataset)
+        self.item_reader = GivenItemReader(reader, self.assortment)
         self._ways_to_complete = lru_cache(4096)(lambda given, on_offer: self._shapes.lacking(given, on_offer))
 
     @cached_property
@@ -76,51 +53,6 @@ class Completer:
                 f"{self.run.folder.path}: has no record of what outfits hold; name what is --wanted, or train again"
             )
         return Shapes(self.run.ranking.shapes)
-
-    @torch.inference_mode()
-    def _guessed_types(self, tables: FeatureTables, count: int) -> Sequence[str | None]:
-        if not (composition := self.run.network.composition):
-            return [None] * count
-        passes = torch.arange(count, device=tables.home)[:, None].split(ITEMS_PER_PASS)  # each item as an outfit
-        guesses = torch.cat([self.run.network.faults(tables.gather(rows)).commonest_type for rows in passes])
-        return [composition.type_names[guess] for guess in guesses.tolist()]
-
-    def _own_types(self, items: list[Item], tables: FeatureTables, twins: RaggedArray) -> list[str | None]:
-        """A photo of the catalogue has its product's type. Any other item's is guessed."""
-        types = list(self._guessed_types(tables, len(items)))
-        for place in np.flatnonzero(twins.sizes):
-            known_type = self.assortment.types[twins.rows[twins.starts[place]]].as_py()
-            if items[place].image and known_type in self._shapes.types:
-                types[place] = known_type
-        if all(types):
-            log.info("Taken for: %s", some_of([f"{types[n]} ({describe(item, n)})" for n, item in enumerate(items)]))
-        return types
-
-    def _tables(self, items: list[Item]) -> FeatureTables:
-        return FeatureTables.of(self.reader.features(items), self.run.device)
-
-    def _given_items(self, items: list[Item], needs_types: bool) -> GivenItems:
-        is_product = np.array([item.product is not None for item in items])
-        rows = self.assortment.rows([str(item.product) for item in items if item.product is not None])
-        row_of_item = np.zeros(len(items), np.int64)  # the vectors of a user's own items are put in below
-        row_of_item[is_product] = rows
-        vectors = self.products.vectors[row_of_item]
-        types, twins = np.full(len(items), None), self.twins.of_products(rows)
-        if needs_types:
-            types[is_product] = self.assortment.types.take(rows).to_pylist()
-            # A category that the run has not seen, such as next season's, counts as the type that it looks like.
-            if unseen := [place for place in np.flatnonzero(is_product) if types[place] not in self._shapes.types]:
-                types[unseen] = self._guessed_types(self._tables([items[place] for place in unseen]), len(unseen))
-
-        if own_items := [item for item in items if item.product is None]:
-            tables = self._tables(own_items)
-            own_twins = self.twins.of_own_items(own_items)
-            vectors[~is_product] = self.products.of_items(tables, len(own_items))
-            if needs_types:
-                types[~is_product] = self._own_types(own_items, tables, own_twins)
-            products_first = np.argsort(~is_product, kind="stable")
-            twins = RaggedArray.join(twins, own_twins).take(np.argsort(products_first))
-        return GivenItems(vectors, twins, types)
 
     def _whole_outfits(
         self, given: GivenItems, outfits: RaggedArray, is_allowed: np.ndarray | None, top: int
@@ -175,8 +107,8 @@ class Completer:
         spellings = {word: self.assortment.kind(word) for word in {word for words in wanted for word in words}}
         is_allowed = self.assortment.allowed(choice.only, choice.where)
         if is_allowed is None and not self.reader.dataset.source.is_catalogue:
-            is_allowed = self.twins.is_first  # a dump may have no product ids, and then each use is a product
-        given = self._given_items(items, needs_types=not all(wanted))
+            is_allowed = self.item_reader.twins.is_first  # in a dump without product ids, each use is a product
+        given = self.item_reader.read(items, () if all(wanted) else self._shapes.types)
         require_readable(self.run, outfits, items, given.is_readable, names, fewest=1)
 
         outfits_wanting: dict[str, list[int]] = defaultdict(list)

@@ -17,6 +17,7 @@ class Twins:
 
     def __init__(self, dataset: Dataset) -> None:
         products = dataset.table("products", ["product_id", "category_id", "image_sha256", "name"])
+        self._has_photos = dataset.has_images
         self._photos = products["image_sha256"].fill_null("")
         self._names = pc.utf8_lower(pc.utf8_trim_whitespace(pa.array(dataset.texts(products["name"]), pa.string())))
         looks = pc.binary_join_element_wise(self._photos, self._names, "")
@@ -43,7 +44,11 @@ class Twins:
         return rows
 
     def of_own_items(self, items: list[Item]) -> RaggedArray:
-        """For each item: the products with its very photo or, if it has no file, with its name."""
-        keys = [file_sha256(path_of(item)) if path_of(item) else (item.text or "").strip().lower() for item in items]
+        """For each item: the products with its very photo or, where photos cannot be compared, with its name."""
+        paths = [path_of(item) if self._has_photos else "" for item in items]
+        keys = [
+            file_sha256(path) if path else (item.text or "").strip().lower()
+            for item, path in zip(items, paths, strict=True)
+        ]
         found = [self._rows_by_photo_or_name.get(key, []) for key in keys]
         return RaggedArray(np.array([row for rows in found for row in rows], int), np.array(list(map(len, found)), int))
