@@ -19,11 +19,12 @@ from polyprep.encode.devices import has_bfloat16
 from polyprep.encode.linear import with_fast_linear
 from polyprep.encode.model_files import image_processing
 from polyprep.encode.photo_pixels import Square
+from polyprep.encode.vit_weights import UnknownLayout, load_vision_transformer
 from polyprep.images.normalization import Transform
 from polyprep.store.errors import PolyprepError
 
 IMAGENET = ((0.485, 0.456, 0.406), (0.229, 0.224, 0.225))
-CPU_BATCH, CPU_TRANSFORMER_BATCH, GPU_BATCH = 8, 2, 256  # on a CPU, small batches stay in the cache
+CPU_BATCH, CPU_TRANSFORMER_BATCH, GPU_BATCH = 8, 4, 256  # on a CPU, small batches stay in the cache
 MODELS_KEPT = 9  # as many as a run may use at once
 _loading = threading.RLock()  # threads share one copy of a model
 
@@ -150,8 +151,7 @@ def _resnet(
     return resnet.ResNet(weights, mean, std, dtype, device)
 
 
-@lru_cache(maxsize=MODELS_KEPT)
-def _vision_transformer(checkpoint: Checkpoint, device: torch.device) -> Callable[[Tensor], Tensor]:
+def _through_transformers(checkpoint: Checkpoint, device: torch.device) -> Callable[[Tensor], Tensor]:
     model = _load_transformer(checkpoint, device)
     forward = model.get_image_features if checkpoint.joins_image_and_text else model
 
@@ -159,10 +159,17 @@ def _vision_transformer(checkpoint: Checkpoint, device: torch.device) -> Callabl
         with _autocast(checkpoint, device):
             return forward(pixel_values=normalized).pooler_output.flatten(1)
 
-    if not checkpoint.joins_image_and_text:  # some other families give no single vector for an image
-        side = Preprocessor(checkpoint, None).side
-        with torch.inference_mode():
-            encode(torch.zeros(1, 3, side, side, device=device))
+    return encode
+
+
+@lru_cache(maxsize=MODELS_KEPT)
+def _vision_transformer(checkpoint: Checkpoint, side: int, device: torch.device) -> Callable[[Tensor], Tensor]:
+    try:
+        return load_vision_transformer(checkpoint, side, device)
+    except UnknownLayout:
+        encode = _through_transformers(checkpoint, device)
+    with torch.inference_mode():  # some families give no single vector for an image
+        encode(torch.zeros(1, 3, side, side, device=device))
     return encode
 
 
@@ -183,7 +190,7 @@ def image_encoder(
         if checkpoint.is_resnet:
             network = _resnet(checkpoint, tuple(preprocessor.mean), tuple(preprocessor.std), device)
             return ImageEncoder(network, preprocessor.as_square, device)
-        encode = _vision_transformer(checkpoint, device)
+        encode = _vision_transformer(checkpoint, preprocessor.side, device)
     return ImageEncoder(
         lambda pixels: encode(preprocessor.normalize(pixels)), preprocessor.as_square, device, CPU_TRANSFORMER_BATCH
     )

@@ -1,5 +1,9 @@
 """The precisions of the encoders. A machine without bfloat16 or oneDNN is played by hiding them."""
 
+import json
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 import torch
@@ -32,6 +36,36 @@ def move_to_a_plain_cpu(monkeypatch):
     forget_models()
 
 
+def some_photos(raw, count):
+    return [decode(path.read_bytes()).image for path in sorted(raw.glob("images/*/*"))[:count]]
+
+
+def random_model(folder, family):
+    """Every weight is random, so that none can be misplaced unseen. DINOv2's positions are for larger images."""
+    from transformers import AutoConfig, AutoModel
+
+    small = {"hidden_size": 32, "intermediate_size": 24, "num_hidden_layers": 2, "num_attention_heads": 2}
+    vision = small | {"image_size": 48 if family == "dinov2" else 32, "patch_size": 8}
+    settings = {"vision_config": vision, "text_config": small} if family in ("clip", "siglip") else vision
+    torch.manual_seed(0)
+    model = AutoModel.from_config(AutoConfig.for_model(family.split()[0], **settings, use_swiglu_ffn="Swi" in family))
+    for parameter in model.parameters():
+        parameter.data += 0.1 * torch.randn_like(parameter)
+    model.save_pretrained(folder)
+    preprocessing = {"crop_size": 32, "image_mean": [0.5] * 3, "image_std": [0.25] * 3}
+    (folder / "preprocessor_config.json").write_text(json.dumps(preprocessing))
+    return locate(str(folder), "image")
+
+
+@torch.inference_mode()
+def as_transformers_encodes(checkpoint, images):
+    from transformers import AutoModel
+
+    model, preprocessor = AutoModel.from_pretrained(checkpoint.folder), Preprocessor(checkpoint, None)
+    pixels = preprocessor.normalize(torch.from_numpy(np.stack(list(map(preprocessor.as_square, images)))))
+    return getattr(model, "get_image_features", model)(pixel_values=pixels).pooler_output.numpy()
+
+
 def cosines(first, second):
     return (unit_length(first) * unit_length(second)).sum(axis=1)
 
@@ -39,7 +73,7 @@ def cosines(first, second):
 @pytest.mark.slow
 @pytest.mark.parametrize(("precision", "lowest"), [("float32", 0.99999), ("bfloat16", 0.999), ("int8", 0.98)])
 def test_resnet_stays_close_to_torchvisions_on_any_cpu(raw, move_to_a_plain_cpu, precision, lowest):
-    images = [decode(path.read_bytes()).image for path in sorted(raw.glob("images/*/*"))[:9]]
+    images = some_photos(raw, 9)
     checkpoint = locate(RESNET, "image")._replace(precision=precision)
     expected = ImageEncoder.of_backbone(load_resnet(checkpoint), Preprocessor(checkpoint, None), CPU)(images)
     here = image_encoder(checkpoint, None, CPU)(images)
@@ -52,14 +86,30 @@ def test_resnet_stays_close_to_torchvisions_on_any_cpu(raw, move_to_a_plain_cpu,
 @pytest.mark.slow
 @pytest.mark.parametrize("name", ["facebook/dinov2-small", "google/siglip-base-patch16-224"])
 def test_vision_transformers_in_bfloat16_stay_close(raw, name):
-    images, checkpoint = (
-        [decode(path.read_bytes()).image for path in sorted(raw.glob("images/*/*"))[:3]],
-        locate(name, "image"),
+    images, checkpoint = some_photos(raw, 2), locate(name, "image")
+    expected = as_transformers_encodes(checkpoint, images)
+    np.testing.assert_allclose(image_encoder(checkpoint, None, CPU)(images), expected, atol=1e-3)
+    assert cosines(image_encoder(checkpoint._replace(precision="bfloat16"), None, CPU)(images), expected).min() > 0.999
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("family", ["clip", "siglip", "dinov2", "dinov2 with SwiGLU", "vit"])
+def test_each_family_gives_what_transformers_does_on_any_cpu(raw, tmp_path, move_to_a_plain_cpu, family):
+    """The last two go through transformers itself."""
+    images, checkpoint = some_photos(raw, 5), random_model(tmp_path, family)
+    expected = as_transformers_encodes(checkpoint, images)
+    for _ in ("here", "elsewhere"):
+        np.testing.assert_allclose(image_encoder(checkpoint, None, CPU)(images), expected, atol=1e-4)
+        rounded = image_encoder(checkpoint._replace(precision="bfloat16"), None, CPU)(images)
+        assert cosines(rounded, expected).min() > 0.999
+        move_to_a_plain_cpu()
+
+
+def test_embedding_photos_with_clip_does_not_import_transformers(own_dataset, tiny_clip):
+    call = f"polyprep.embed({str(own_dataset)!r}, image_encoder={str(tiny_clip)!r}, text_encoder='none')"
+    subprocess.run(
+        [sys.executable, "-c", f"import sys, polyprep; {call}; assert 'transformers' not in sys.modules"], check=True
     )
-    exact, quick = (
-        image_encoder(checkpoint._replace(precision=each), None, CPU)(images) for each in ("float32", "bfloat16")
-    )
-    assert cosines(exact, quick).min() > 0.999
 
 
 @pytest.mark.slow
