@@ -84,7 +84,7 @@ class ItemReader:
     def _image_encoder(self, modality: str) -> PhotoEncoder:
         run = self.run
         if modality not in self._image_encoders:
-            checkpoint, transform = run.encoders[modality], run.record.transform
+            checkpoint, transform = run.encoder_for_own_items(modality), run.record.transform
             if run.network.backbone and modality == "image":
                 preprocessor = Preprocessor(checkpoint, transform)
                 encoder: PhotoEncoder = ImageEncoder.of_backbone(run.network.backbone, preprocessor, run.device)
@@ -107,7 +107,7 @@ class ItemReader:
         texts, numbers = number_keys(names)
         vectors = np.zeros((1, self.run.record.shape.dimensions["text"]), np.float32)
         if texts:
-            encode = text_encoder(self.run.encoders["text"], self.run.device)
+            encode = text_encoder(self.run.encoder_for_own_items("text"), self.run.device)
             vectors = np.vstack([vectors, encode(texts)])
         return Features(vectors, numbers)
 

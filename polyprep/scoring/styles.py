@@ -44,7 +44,7 @@ class Stylist:
         """(groups, size): the unit mean of each group of texts, in the space of that modality's encoder."""
         known = self._text_vectors[modality]
         if new_texts := sorted({text for group in text_groups for text in group} - known.keys()):
-            encode = text_encoder(self.run.encoders[modality], self.run.device)
+            encode = text_encoder(self.run.encoder_for_own_items(modality), self.run.device)
             known.update(zip(new_texts, unit_length(encode(new_texts)), strict=True))
         sums = [sum(known[text] for text in group) for group in text_groups]
         return unit_length(np.array(sums))

@@ -106,6 +106,12 @@ class Run:
         }
         return pretrained | {"colours": COLOURS} if "colours" in self.record.shape.dimensions else pretrained
 
+    def encoder_for_own_items(self, modality: str) -> Checkpoint:
+        """A transformer in bfloat16 rounds differently on each kind of machine, which would move their scores."""
+        checkpoint = self.encoders[modality]
+        is_reproducible = checkpoint.precision == "float32" or checkpoint.is_resnet
+        return checkpoint if is_reproducible else checkpoint._replace(precision="float32")
+
     @cached_property
     def vocabulary(self) -> list[str]:
         return self.folder.read(VOCABULARY).decode().split()

@@ -139,6 +139,15 @@ def test_a_run_records_its_precision_and_scores_alike_on_another_machine(run, ra
     np.testing.assert_allclose([result.score for result in polyprep.Scorer(run, "cpu").score(outfits)], here, atol=0.01)
 
 
+def test_own_items_go_through_a_transformer_alike_on_any_machine(own_dataset, tiny_clip, raw, out, move_to_a_plain_cpu):
+    polyprep.train(own_dataset, out, epochs=1, image_encoder=str(tiny_clip), text_encoder=str(tiny_clip), device="cpu")
+    outfit = [Item(photo, "lace top") for photo in sorted(raw.glob("images/4*/*"))[:3]]
+    here = polyprep.score(out, outfit, style="folk", device="cpu")
+    move_to_a_plain_cpu()
+    elsewhere = polyprep.score(out, outfit, style="folk", device="cpu")
+    assert [elsewhere.score, elsewhere.styles["folk"]] == pytest.approx([here.score, here.styles["folk"]], abs=1e-5)
+
+
 def test_train_takes_jobs_and_knows_mps(embedded, out):
     threads = torch.get_num_threads()
     cli("train", embedded, out, "--jobs", 1, "--set", "epochs=1")
