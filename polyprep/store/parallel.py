@@ -24,6 +24,14 @@ CONNECT_SECONDS = 5
 PHOTOS_FOR_PROCESSES = 4000  # fewer are done on threads before processes have started
 IDLE_SECONDS = 3  # a worker process waits so long for the next step's work
 PARENT_CHECK_SECONDS = 0.02
+WORKER_ENVIRONMENT = {
+    "OMP_NUM_THREADS": "1",
+    "OPENBLAS_NUM_THREADS": "1",
+    # A shard's buffers then serve the next one. Getting their pages anew each time took a tenth of a build.
+    "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
+    "MALLOC_TRIM_THRESHOLD_": str(256 << 20),
+    "ARROW_DEFAULT_MEMORY_POOL": "system",
+}
 
 
 def in_tasks(units: list[Unit], size: int) -> list[list[Unit]]:
@@ -110,9 +118,8 @@ def _process_pool(jobs: int, parent: int, working_folder: str) -> Executor:
     """Loky's workers do not run the user's script again. They keep their folder, so that is part of the key."""
     from joblib.externals.loky import ProcessPoolExecutor
 
-    one_thread = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"], "1")
     return ProcessPoolExecutor(
-        jobs, timeout=IDLE_SECONDS, initializer=_start_worker, initargs=(parent,), env=one_thread
+        jobs, timeout=IDLE_SECONDS, initializer=_start_worker, initargs=(parent,), env=WORKER_ENVIRONMENT
     )
 
 
