@@ -85,10 +85,12 @@ class Composition(nn.Module):
         chances = packing.unpack(self.category_logits(features).softmax(1))
         return Clues(chances * packing.mask[..., None], pair_likeness)
 
-    def item_cues(self, clues: Clues, packing: Packing) -> Tensor:
-        """(items, width): what is added to the items' tokens."""
+    def item_cues(self, clues: Clues, mask: Tensor) -> Tensor:
+        """(outfits, places, width): what is added to the items' tokens."""
+        packing = Packing(mask)  # not the caller's, since an item's cues depend on its outfit
         nearest = clues.likeness.amax(2, keepdim=True)
-        return self.cues(packing.pack(torch.cat([clues.chances, nearest, nearest > REPEAT_COSINE], 2)))
+        cues = torch.cat([clues.chances, nearest, nearest > REPEAT_COSINE], 2)
+        return packing.unpack(self.cues(packing.pack(cues)))
 
     def faults(self, clues: Clues) -> Faults:
         type_chances = clues.chances @ self.has_type  # (outfits, places, types)

@@ -83,6 +83,19 @@ class Packing:
         return packed.unflatten(0, self.mask.shape)
 
 
+class DistinctPacking(Packing):
+    """Packs each distinct item once, for what depends on the item alone. `codes` is equal for equal items."""
+
+    def __init__(self, mask: Tensor, codes: Tensor) -> None:
+        self.mask = mask
+        distinct_codes, self.token_of_place = codes.unique(return_inverse=True)
+        places = torch.arange(codes.numel())
+        self.tokens = torch.empty_like(distinct_codes).scatter_(0, self.token_of_place.flatten(), places)
+
+    def unpack(self, packed: Tensor) -> Tensor:
+        return F.embedding(self.token_of_place, packed)
+
+
 class EncoderLayer(nn.Module):
     """A pre-norm layer with Mish, which computes what `nn.TransformerEncoderLayer` does."""
 

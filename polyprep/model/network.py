@@ -9,13 +9,14 @@ from torch import Tensor, nn
 
 from polyprep.encode.linear import Linear
 from polyprep.model.composition import Composition, Faults, likeness, with_composition
-from polyprep.model.layers import EncoderLayer, Packing, dropout
+from polyprep.model.layers import DistinctPacking, EncoderLayer, Packing, dropout
 from polyprep.model.loss import HUGE, RealItems
 from polyprep.model.pairs import PairTerms
 from polyprep.model.settings import InputSizes, NetworkSettings
 from polyprep.model.style_networks import StyleNetworks
 
 # Of shape (outfits, places, ...): "mask", features for each modality (zeros where an item has none), and "words".
+# Out of training, "item_codes" may tell which items are equal, so that each is worked on once.
 Inputs = dict[str, Tensor]
 TOKEN_MODALITIES = ("image", "text")
 PARTS = ("the transformer with the pair terms", "the style networks")
@@ -129,26 +130,27 @@ class OutfitTransformer(nn.Module):
         return likeness([packing.unpack(features[name]) for name in self.projections], packing.mask)
 
     def _outfit_tokens(self, features: dict[str, Tensor], cues: Tensor | None, packing: Packing) -> Tensor:
-        """(outfits, width): what the transformer makes of each outfit."""
+        """(outfits, width): what the transformer makes of each outfit. The `cues` are padded."""
         projected = [F.normalize(project(features[name]), dim=-1) for name, project in self.projections.items()]
-        item_tokens = torch.cat(projected, -1)
+        item_tokens = packing.unpack(torch.cat(projected, -1))
         if cues is not None:
             item_tokens = item_tokens + cues
         outfit_tokens = self.outfit_token.expand(len(packing.mask), 1, -1)
         token_packing = Packing(F.pad(packing.mask, (1, 0), value=True))
-        tokens = token_packing.pack(torch.cat([outfit_tokens, packing.unpack(item_tokens)], 1))
+        tokens = token_packing.pack(torch.cat([outfit_tokens, item_tokens], 1))
         for layer in self.layers:
             tokens = layer(tokens, token_packing, is_last=layer is self.layers[-1])
         return dropout(tokens, self.rate * self.training)
 
     def forward(self, inputs: Inputs, held_out: Tensor | None = None) -> Output:
         """`held_out` is given in training alone; `pairs` explains it."""
-        packing = Packing(inputs["mask"])
+        mask = inputs["mask"]
+        packing = DistinctPacking(mask, inputs["item_codes"]) if "item_codes" in inputs else Packing(mask)
         features, joined = self._features(inputs, packing)
-        nothing = torch.zeros(len(packing.mask), device=joined.device)
+        nothing = torch.zeros(len(mask), device=joined.device)
         if self.composition:
             clues = self.composition.clues(joined, self._likeness(features, packing), packing)
-            outfit_tokens = self._outfit_tokens(features, self.composition.item_cues(clues, packing), packing)
+            outfit_tokens = self._outfit_tokens(features, self.composition.item_cues(clues, mask), packing)
             composition = self.composition(outfit_tokens, clues)
         else:
             outfit_tokens, composition = self._outfit_tokens(features, None, packing), nothing + HUGE

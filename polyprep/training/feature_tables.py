@@ -18,7 +18,7 @@ from polyprep.images.normalization import Transform
 from polyprep.model.network import PARTS, Inputs, OutfitTransformer, Output
 from polyprep.model.words import word_ids
 
-OUTFITS_PER_PASS = {"cpu": 256, "mps": 1024, "cuda": 4096}
+OUTFITS_PER_PASS = {"cpu": 512, "mps": 1024, "cuda": 4096}
 PASSES_AT_ONCE = 64  # their rows are padded together
 
 
@@ -105,6 +105,13 @@ class FeatureTables:
             inputs[name] = self.values[name].index_select(0, wanted.flatten()).unflatten(0, wanted.shape)
         return {name: tensor.to(self.device) for name, tensor in inputs.items()}
 
+    def item_codes(self, rows: Tensor) -> Tensor:
+        """In the shape of `rows`: integers that are equal for items with all the same features."""
+        codes = torch.zeros_like(rows)
+        for name, numbers in self.numbers(rows).items():
+            codes = (codes * len(self.values[name]) + numbers).unique(return_inverse=True)[1]
+        return codes
+
 
 @torch.inference_mode()
 def judge(network: OutfitTransformer, tables: FeatureTables, outfits: RaggedArray) -> Output:
@@ -118,7 +125,11 @@ def judge(network: OutfitTransformer, tables: FeatureTables, outfits: RaggedArra
         rows = torch.from_numpy(some.padded()).to(tables.home)
         for first in range(0, len(some), per_pass):
             one_pass = slice(first, first + per_pass)
-            output = network(tables.gather(rows[one_pass, : max(1, some.sizes[one_pass].max())]))
+            pass_rows = rows[one_pass, : max(1, some.sizes[one_pass].max())]
+            inputs = tables.gather(pass_rows)
+            if tables.device.type == "cpu":  # a question's answers, and an outfit's negatives, share most items
+                inputs["item_codes"] = tables.item_codes(pass_rows)
+            output = network(inputs)
             outputs.append(Output(*(tensor.cpu() for tensor in output)))
     original_order = torch.from_numpy(np.argsort(by_size))
     return Output(*(torch.cat(tensors)[original_order] for tensors in zip(*outputs, strict=True)))

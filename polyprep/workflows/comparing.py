@@ -1,6 +1,7 @@
 """Several models on one test set, beside baselines that learn nothing."""
 
 from collections.abc import Mapping, Sequence
+from functools import cache, partial
 
 from polyprep.curate.example_sets import ExampleSet
 from polyprep.evaluation.baselines import Ranker, TrainCounts, baseline_scores
@@ -48,12 +49,6 @@ def _example_sets(contenders: Sequence[Contender], settings: CompareSettings) ->
     return [own_sets.get(contender, shared) for contender in contenders]
 
 
-def _figures(evaluation: SplitEvaluation, rank: Ranker | None) -> dict[str, Figure]:
-    example_set = evaluation.example_set
-    recalls = RetrievalTest(example_set.dataset, example_set.split).figures(rank) if rank else {}
-    return figures_of(evaluation) | recalls
-
-
 def _compared(name: str, figures: dict[str, Figure], first: dict[str, Figure], is_baseline: bool) -> Compared:
     paired = [] if figures is first else [metric for metric in figures if metric in first]
     found = {metric: paired_difference([first[metric]], [figures[metric]]) for metric in paired}
@@ -69,14 +64,20 @@ def _comparison(
     contenders: Sequence[Contender], example_sets: Sequence[ExampleSet], retrieval: bool | None
 ) -> Comparison:
     measured, shared, any_ranks = [], example_sets[0], False
+    retrieval_test = cache(partial(RetrievalTest, split=shared.split))  # by dataset
+
+    def figures_with_recall(evaluation: SplitEvaluation, rank: Ranker | None) -> dict[str, Figure]:
+        recalls = retrieval_test(evaluation.example_set.dataset).figures(rank) if rank else {}
+        return figures_of(evaluation) | recalls
+
     for contender, example_set in zip(contenders, example_sets, strict=True):
         rank = contender.ranker(example_set.dataset, retrieval) if contender.scores_any_outfit else None
         any_ranks |= rank is not None
-        measured.append((contender.name, _figures(contender.evaluation(example_set), rank), False))
+        measured.append((contender.name, figures_with_recall(contender.evaluation(example_set), rank), False))
     counts = TrainCounts(shared.dataset)
     for name, scores in baseline_scores(shared.dataset, shared.outfits, counts).items():
         rank = counts.rankers.get(name) if any_ranks else None
-        measured.append((name, _figures(SplitEvaluation.of_scores(shared, scores), rank), True))
+        measured.append((name, figures_with_recall(SplitEvaluation.of_scores(shared, scores), rank), True))
     first = measured[0][1]
     return Comparison(
         split=shared.split,
