@@ -18,8 +18,7 @@ def product_outfits(dataset: Dataset, split: str | None) -> RaggedArray:
     """The kept outfits as rows of the products table. There are none if the dataset lacks the split, or a filter."""
     if "filter" not in dataset.folder.steps or split not in (None, *dataset.splits):
         return RaggedArray(np.zeros(0, np.int64), np.zeros(0, np.int64))
-    outfits = dataset.kept(split)
-    return RaggedArray(np.asarray(dataset.table("items", ["product_row"])[0])[outfits.rows], outfits.sizes)
+    return dataset.kept(split).mapped(dataset.item_products())
 
 
 @dataclass(frozen=True)
@@ -41,11 +40,9 @@ class Candidates:
         is_offered = np.array(pc.is_in(groups, pa.array([*KEPT_GROUPS[settings.keep], "unknown"])))
         is_offered[product_outfits(dataset, None).rows] = True  # in Maryland, a use may have another category
 
-        known_names = dataset.category_names()
-        category_ids = pc.unique(products["category_id"]).to_pylist()
         return cls(
             category=integer_codes(products["category_id"]),
-            category_names=[known_names.get(category, f"category {category}") for category in category_ids],
+            category_names=dataset.category_labels(pc.unique(products["category_id"]).to_pylist()),
             types=types,
             is_offered=is_offered,
             train_uses=np.bincount(product_outfits(dataset, "train").rows, minlength=len(products)),

@@ -21,11 +21,6 @@ PHOTOS_PER_TASK = 64
 Cue: TypeAlias = np.ndarray | sparse.csr_matrix | None  # (outfits, features), or None if the dataset cannot show it
 
 
-def _counts(outfits: RaggedArray, codes: np.ndarray, width: int) -> sparse.csr_matrix:
-    """(outfits, width): how often each outfit holds each code. `codes` has one for each of its entries."""
-    return sparse.csr_matrix((np.ones(len(codes)), (outfits.group_index, codes)), shape=(len(outfits), width))
-
-
 def _measure_backdrops(photos: list[StoredFile]) -> list[int]:
     return [backdrop_colour(decode(photo.read()).image) for photo in photos]
 
@@ -42,7 +37,7 @@ class Cues:
         category = self.item_codes.category
         return {
             "size": sparse.csr_matrix((np.ones(len(outfits)), (np.arange(len(outfits)), outfits.sizes))),
-            "categories": _counts(outfits, category[outfits.rows], category.max() + 1),
+            "categories": outfits.mapped(category).holdings(category.max() + 1),
             "frequency": self._frequency(outfits, pool),
             "backdrop": self._backdrop_spread(outfits) if self.dataset.source.images else None,
             "words": self.shared_words(outfits),
@@ -92,7 +87,7 @@ class Cues:
         if self._name_vectors is None:
             return None
         vectors, name_of_item = self._name_vectors
-        names = _counts(outfits, name_of_item[outfits.rows], vectors.shape[0])
+        names = outfits.mapped(name_of_item).holdings(vectors.shape[0])
         sums = names @ vectors
         all_products = np.asarray(sums.multiply(sums).sum(axis=1)).ravel()
         own_products = names @ (vectors.getnnz(axis=1) > 0)

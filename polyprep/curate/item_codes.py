@@ -11,21 +11,12 @@ import pyarrow.compute as pc
 from polyprep.curate.settings import NegativeSettings
 from polyprep.dataset.ragged import PADDING, RaggedArray, integer_codes
 from polyprep.dataset.reading import Dataset
-from polyprep.store.columns import column_name
-from polyprep.store.errors import SettingsError, suggestion
 
 
 def is_among(values: np.ndarray, ordered: np.ndarray) -> np.ndarray:
     """`np.isin`, for candidates that are sorted already."""
     nearest = ordered.take(ordered.searchsorted(values), mode="clip")
     return nearest == values
-
-
-def _product_column(dataset: Dataset, given: str) -> np.ndarray:
-    name, known = column_name(given), ["category", "semantic_category", *dataset.source.attributes]
-    if name not in known:
-        raise SettingsError(f"{dataset.path}: its products have no column {given!r}; {suggestion(name, known)}")
-    return integer_codes(pc.utf8_lower(dataset.table("products", [name])[0]))
 
 
 @dataclass(frozen=True)
@@ -50,7 +41,8 @@ class ItemCodes:
             kept = dataset.table("kept_items", ["row", "semantic_category"])
             shared[kept["row"]] = integer_codes(kept["semantic_category"])
         if settings.within:
-            values = 1 + _product_column(dataset, settings.within)[self.product].astype(np.int64)  # 0 for none
+            column = dataset.table("products", [dataset.product_column(settings.within)])[0]
+            values = 1 + integer_codes(pc.utf8_lower(column))[self.product].astype(np.int64)  # 0 for none
             shared = integer_codes(pa.array(shared * (values.max() + 1) + values))
         return replace(self, category=shared)
 

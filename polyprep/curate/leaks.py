@@ -39,7 +39,7 @@ def _overlap(dataset: Dataset) -> list[dict[str, Any]]:
     }
     kept = {split: dataset.kept(split) for split in dataset.splits}
     every_outfit = RaggedArray.join(*kept.values())
-    looks = Looks(RaggedArray(product_rows[every_outfit.rows], every_outfit.sizes))
+    looks = Looks(every_outfit.mapped(product_rows))
     split_of_outfit = np.repeat(list(kept), list(map(len, kept.values())))
     pairs = []
     for first, second in combinations(kept, 2):

@@ -122,8 +122,7 @@ def assign_splits(tables: ConvertedTables, settings: SplitSettings | None) -> As
     elif settings.by == BY_PRODUCT:
         splits = _cut_between_products(products, shares, rng)
         unit = products.rows
-        uses_by_product = RaggedArray(splits[outfit_of_item][np.argsort(unit, kind="stable")], np.bincount(unit))
-        home = _commonest(uses_by_product)
+        home = _commonest(RaggedArray.grouping(unit).mapped(splits[outfit_of_item]))
     else:
         unit = _column_by_item(tables, column_name(settings.by))
         main_value = _commonest(RaggedArray(unit, products.sizes))

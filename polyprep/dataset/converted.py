@@ -102,8 +102,7 @@ def renumbered(benchmark: pa.Table, old_rows: np.ndarray) -> pa.Table:
     columns = dict(zip(benchmark.column_names, benchmark.columns, strict=True))
     for name, column in columns.items():
         if name.endswith("_rows"):
-            lists = RaggedArray.from_arrow(column)
-            columns[name] = RaggedArray(new_rows[lists.rows], lists.sizes).to_arrow()
+            columns[name] = RaggedArray.from_arrow(column).mapped(new_rows).to_arrow()
         elif pa.types.is_list(column.type):  # Parquet renames a list's field, which would change the next file's bytes
             columns[name] = pa.array(column.to_pylist(), pa.list_(pa.string()))
     return pa.table(columns)

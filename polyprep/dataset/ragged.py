@@ -2,11 +2,14 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+
+if TYPE_CHECKING:
+    from scipy import sparse
 
 PADDING = -1
 
@@ -62,6 +65,10 @@ class RaggedArray:
         old_entries = np.arange(sizes.sum()) + np.repeat(shifts, sizes)
         return type(self)(self.rows[old_entries], sizes)
 
+    def mapped(self, values: np.ndarray) -> Self:
+        """The same groups, with what `values` holds at each row."""
+        return type(self)(values[self.rows], self.sizes)
+
     def keep(self, entry_mask: np.ndarray) -> Self:
         """The same groups, each with only its entries under the mask."""
         return type(self)(self.rows[entry_mask], self.count(entry_mask))
@@ -86,6 +93,12 @@ class RaggedArray:
         matrix = np.full((len(self), self.sizes.max(initial=0)), PADDING, np.int64)
         matrix[self.group_index, self.position] = self.rows
         return matrix
+
+    def holdings(self, width: int) -> "sparse.csr_matrix":
+        """(groups, width): how often each group holds each row."""
+        from scipy import sparse  # slow to import
+
+        return sparse.csr_matrix((np.ones(len(self.rows)), (self.group_index, self.rows)), shape=(len(self), width))
 
     def to_arrow(self, values: pa.Array | pa.ChunkedArray | None = None) -> pa.ListArray:
         """A list column of the rows, or of what `values` holds at those rows."""

@@ -13,7 +13,8 @@ from polyprep.dataset.migration import open_folder
 from polyprep.dataset.ragged import RaggedArray
 from polyprep.dataset.source import Origin, Source
 from polyprep.dataset.tables import HISTOGRAM_SIZE, IMAGE_CELL, IMAGE_FACTS
-from polyprep.store.errors import PolyprepError, nearest, suggestion
+from polyprep.store.columns import column_name
+from polyprep.store.errors import PolyprepError, SettingsError, nearest, suggestion
 from polyprep.store.folder import Folder, Step, StoredFile
 from polyprep.store.outputs import refuse_overlap
 from polyprep.store.parquet import from_parquet
@@ -160,6 +161,22 @@ class Dataset:
     def category_names(self) -> dict[int, str]:
         categories = self.table("categories")
         return dict(zip(categories["category_id"].to_pylist(), self.texts(categories["name"]), strict=True))
+
+    def category_labels(self, category_ids: Sequence[int]) -> list[str]:
+        """The name of each category or, where the source gives none, its id."""
+        names = self.category_names()
+        return [names.get(category_id) or f"category {category_id}" for category_id in category_ids]
+
+    def product_column(self, given: str) -> str:
+        """The name of the products' category, type or attribute that a user means."""
+        name, known = column_name(given), ["category", "semantic_category", *self.source.attributes]
+        if name not in known:
+            raise SettingsError(f"{self.path}: its products have no column {given!r}; {suggestion(name, known)}")
+        return name
+
+    def item_products(self) -> np.ndarray:
+        """For each item row, the row of its product."""
+        return np.asarray(self.table("items", ["product_row"])[0])
 
     def outfit_ids(self, split: str | None) -> np.ndarray:
         """The kept outfits' ids as the source has them: text for a catalogue, and otherwise integers."""

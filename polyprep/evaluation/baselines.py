@@ -18,12 +18,6 @@ TIE_BREAK = 1e-3  # the weight of popularity in ranking by co-occurrence
 Ranker = Callable[[RaggedArray, np.ndarray], np.ndarray]
 
 
-def holdings(outfits: RaggedArray, rows: int) -> sparse.csr_matrix:
-    """(outfits, rows): how often each outfit holds each row."""
-    entries = np.ones(len(outfits.rows), np.float32), (outfits.group_index, outfits.rows)
-    return sparse.csr_matrix(entries, shape=(len(outfits), rows))
-
-
 def _mean_over_pairs(sums: np.ndarray, outfits: RaggedArray) -> np.ndarray:
     """It is rounded, so that the order of an outfit's items breaks no tie."""
     return (sums / (outfits.sizes * (outfits.sizes - 1)).clip(1)).round(9)
@@ -34,7 +28,7 @@ class TrainCounts:
 
     def __init__(self, dataset: Dataset) -> None:
         self.products = dataset.source.products
-        self._train = holdings(product_outfits(dataset, "train"), self.products).astype(float)
+        self._train = product_outfits(dataset, "train").holdings(self.products)
         self.uses = np.log1p(np.asarray(self._train.sum(axis=0)).ravel())
         self.rankers: dict[str, Ranker] = {POPULARITY: self._rank_by_uses, CO_OCCURRENCE: self._rank_by_pairs}
 
@@ -44,7 +38,7 @@ class TrainCounts:
         return counts - sparse.diags(counts.diagonal())
 
     def popularity(self, outfits: RaggedArray) -> np.ndarray:
-        return (holdings(outfits, self.products) @ self.uses / outfits.sizes).round(9)
+        return (outfits.holdings(self.products) @ self.uses / outfits.sizes).round(9)
 
     def co_occurrence(self, outfits: RaggedArray) -> np.ndarray:
         others, own = outfits.less_each(), outfits.rows
@@ -56,14 +50,14 @@ class TrainCounts:
         return np.tile(self.uses[candidates], (len(questions), 1))
 
     def _rank_by_pairs(self, questions: RaggedArray, candidates: np.ndarray) -> np.ndarray:
-        with_question = holdings(questions, self.products) @ self.together[:, candidates]
+        with_question = questions.holdings(self.products) @ self.together[:, candidates]
         return with_question.toarray() + TIE_BREAK * self.uses[candidates]
 
 
 def _mean_cosines(vectors: np.ndarray, numbers: np.ndarray, outfits: RaggedArray) -> np.ndarray:
     """`vectors[numbers]` has a feature, or zeros, for each entry of `outfits`."""
     lengths = np.linalg.norm(vectors.astype(float), axis=1, keepdims=True)
-    held = holdings(RaggedArray(numbers, outfits.sizes), len(vectors))
+    held = RaggedArray(numbers, outfits.sizes).holdings(len(vectors))
     sums = held @ (vectors / lengths.clip(1e-12))
     return _mean_over_pairs(np.square(sums).sum(axis=1) - held @ (lengths[:, 0] > 0), outfits)
 
@@ -85,8 +79,7 @@ def baseline_scores(dataset: Dataset, outfits: RaggedArray, counts: TrainCounts)
     """By name, a score for each outfit of item rows from each baseline that this dataset allows."""
     from polyprep.curate.cues import Cues  # scikit-learn is slow to import
 
-    product = np.asarray(dataset.table("items", ["product_row"])[0])
-    of_products = RaggedArray(product[outfits.rows], outfits.sizes)
+    of_products = outfits.mapped(dataset.item_products())
     scores = {POPULARITY: counts.popularity(of_products), CO_OCCURRENCE: counts.co_occurrence(of_products)}
     if (shared_words := Cues(dataset).shared_words(outfits)) is not None:
         scores["shared words"] = shared_words[:, 0]

@@ -84,11 +84,9 @@ class RetrievalTest:
     def _benchmark_blanks(self) -> ProductBlanks | None:
         if self.dataset.source.name != "polyvore-outfits" or not has_benchmark(self.dataset, self.split):
             return None
-        product = np.asarray(self.dataset.table("items", ["product_row"])[0])
+        product = self.dataset.item_products()
         blanks = ExampleSet(self.dataset, None, self.split).blanks
-        return ProductBlanks(
-            RaggedArray(product[blanks.questions.rows], blanks.questions.sizes), product[blanks.right_answers]
-        )
+        return ProductBlanks(blanks.questions.mapped(product), product[blanks.right_answers])
 
     def published_recall(self, rank: Ranker) -> PublishedRecall | None:
         """As in Lin et al.: the benchmark's blanks, a pool of fixed size, and the mean over the large categories."""

@@ -92,7 +92,7 @@ class Contents:
         if dataset.source.is_catalogue:
             if "description" not in dataset.source.attributes:
                 return [""] * len(rows)
-            product_rows = dataset.table("items", ["product_row"])[0].take(rows)
+            product_rows = dataset.item_products()[rows]
             return dataset.texts(dataset.table("products", ["description"])[0].take(product_rows))
         extras = dataset.table("items", ["extra"])[0].take(rows).to_pylist()
         found = [json.loads(extra).get("description") if extra else None for extra in extras]

@@ -22,15 +22,15 @@ def outputs(contents: Contents) -> list[str]:
 def _write_metadata(writer: Writer, prefix: str, contents: Contents) -> list[str]:
     """Return the semantic categories."""
     records = {}
-    kinds: dict[int, tuple[str | None, str]] = {}
+    kinds: dict[int, str] = {}
     for record in contents.item_metadata().to_pylist():
-        categories = record["catgeories"] = record.pop("categories")  # as the original spells it
-        kinds.setdefault(record["category_id"], (next(iter(categories), None), record["semantic_category"]))
+        record["catgeories"] = record.pop("categories")  # as the original spells it
+        kinds.setdefault(record["category_id"], record["semantic_category"])
         records[str(record.pop("item_id"))] = record | {"category_id": str(record["category_id"])}
     writer.write_json(prefix + METADATA, records)
 
     text = io.StringIO()
-    rows = [(key, name or f"category {key}", kind) for key, (name, kind) in sorted(kinds.items())]
+    rows = sorted(zip(kinds, contents.dataset.category_labels(list(kinds)), kinds.values(), strict=True))
     csv.writer(text, lineterminator="\n").writerows(rows)
     writer.write(prefix + CATEGORIES, text.getvalue().encode())
     return sorted({record["semantic_category"] for record in records.values()})

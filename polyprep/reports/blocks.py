@@ -123,17 +123,15 @@ class Cards:
     def __init__(self, dataset: Dataset) -> None:
         self.dataset = dataset
         self.items = dataset.table("items", ["name", "category_id", "image_error", "product_id"])
-        self.categories = dataset.category_names()
-
-    def category(self, category_id: int) -> str:
-        return self.categories.get(category_id, f"category {category_id}")
+        category_ids = self.items["category_id"].unique().to_pylist()
+        self.categories = dict(zip(category_ids, dataset.category_labels(category_ids), strict=True))
 
     def __call__(self, rows: Sequence[int] | np.ndarray, transform: Transform | None = None) -> list[Card]:
         items = self.items.take(rows)
         return [
             Card(
                 short_name(name or item["product_id"]),
-                item["image_error"] or self.category(item["category_id"]),
+                item["image_error"] or self.categories[item["category_id"]],
                 thumbnail(decode(data).image, transform) if data else None,
             )
             for name, item, data in zip(

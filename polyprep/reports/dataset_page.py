@@ -43,9 +43,9 @@ def _filter_section(dataset: Dataset, cards: Cards) -> Section:
     return Section("Kept and rejected", blocks)
 
 
-def _distributions(dataset: Dataset, cards: Cards) -> Section:
+def _distributions(dataset: Dataset) -> Section:
     items = dataset.table("kept_items", ["category_id", "semantic_category"])
-    common = Counter(map(cards.category, items["category_id"].to_pylist())).most_common(SHOWN)
+    common = Counter(dataset.category_labels(items["category_id"].to_pylist())).most_common(SHOWN)
     types = Counter(items["semantic_category"].to_pylist()).most_common(SHOWN)
     figures = [plots.bars("Semantic categories", dict(types), "items")] if types != common else []
     figures += [
@@ -119,7 +119,7 @@ def _audit(dataset: Dataset) -> Section:
 
 def dataset_page(dataset: Dataset) -> Page:
     cards, kept = Cards(dataset), dataset.kept()
-    sections = [_filter_section(dataset, cards), _distributions(dataset, cards)]
+    sections = [_filter_section(dataset, cards), _distributions(dataset)]
     if dataset.source.images:
         sections.append(_pixels(dataset, cards))
     if names := dataset.negative_sets:

@@ -14,7 +14,7 @@ from polyprep.scoring.product_vectors import ProductVectors
 from polyprep.scoring.search import Pool
 from polyprep.store.columns import column_name, text_column
 from polyprep.store.console import log
-from polyprep.store.errors import PolyprepError, SettingsError, nearest, some_of, suggestion
+from polyprep.store.errors import PolyprepError, SettingsError, nearest, some_of
 from polyprep.store.table_reader import read_list
 
 VALUES_LISTED = 60  # in an error
@@ -48,8 +48,12 @@ class Assortment:
     def _row_by_id(self) -> dict[str, int]:
         return {product_id: row for row, product_id in enumerate(self.ids.to_pylist())}
 
+    def _look_up(self, product_ids: Sequence[str]) -> np.ndarray:
+        """Each one's row, or -1."""
+        return np.array([self._row_by_id.get(product_id, -1) for product_id in product_ids], np.int64)
+
     def rows(self, product_ids: Sequence[str]) -> np.ndarray:
-        rows = np.array([self._row_by_id.get(product_id, -1) for product_id in product_ids], np.int64)
+        rows = self._look_up(product_ids)
         return self.dataset.product_rows(product_ids) if (rows < 0).any() else rows  # which names the unknown one
 
     @cached_property
@@ -90,7 +94,7 @@ class Assortment:
 
     def _listed(self, only: Path | Sequence[str]) -> np.ndarray:
         origin, ids = (only, self._ids_in(only)) if isinstance(only, Path) else ("the list", only)
-        rows = np.array([self._row_by_id.get(product_id, -1) for product_id in ids], np.int64)
+        rows = self._look_up(ids)
         if unknown := [product_id for product_id, row in zip(ids, rows.tolist(), strict=True) if row < 0]:
             problem = f"{origin}: {self.dataset.path} has no product {some_of(unknown)}"
             problem += nearest(unknown[0], self._row_by_id)
@@ -100,9 +104,7 @@ class Assortment:
         return np.bincount(rows[rows >= 0], minlength=len(self.ids)) > 0
 
     def _having(self, given_column: str, values: Sequence[str]) -> np.ndarray:
-        column, known = column_name(given_column), ["category", "semantic_category", *self.dataset.source.attributes]
-        if column not in known:
-            raise SettingsError(f"{self.dataset.path}: has no attribute {given_column!r}; {suggestion(column, known)}")
+        column = self.dataset.product_column(given_column)
         if column not in self._columns:
             own = {"category": self.categories, "semantic_category": self.types}
             cells = own[column] if column in own else self.dataset.table("products", [column])[0]

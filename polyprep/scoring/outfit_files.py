@@ -86,4 +86,4 @@ def read_batch(path: Path) -> Batch:
     if not rows.sizes.all():
         raise PolyprepError(f"{path}: outfit {outfit_ids[rows.sizes.argmin()]!r} has no item")
     items, item_of_row = _distinct_items(path, table)
-    return Batch(outfit_ids, items, RaggedArray(item_of_row[rows.rows], rows.sizes), wanted)
+    return Batch(outfit_ids, items, rows.mapped(item_of_row), wanted)

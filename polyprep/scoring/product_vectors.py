@@ -15,7 +15,6 @@ from polyprep.dataset.reading import Dataset
 from polyprep.encode.cache import cache_folders, files_in
 from polyprep.store.console import progress
 from polyprep.store.disk import write_atomically
-from polyprep.store.errors import PolyprepError
 from polyprep.store.settings import fingerprint
 from polyprep.store.vectors import vector_file
 from polyprep.training.feature_tables import FeatureTables, StoredItems, item_vectors
@@ -51,8 +50,7 @@ def _projected(run: Run, tables: FeatureTables, rows: np.ndarray, axes: np.ndarr
 def _computed_space(run: Run, dataset: Dataset, is_offered: np.ndarray) -> Space:
     offered = np.flatnonzero(is_offered)
     features = run.stored_features(dataset, StoredItems.of_products(dataset, offered))
-    if not any(table.numbers.any() for table in features.values()):
-        raise PolyprepError(f"{dataset.path}: has no {' or '.join(run.media)} for this run to read")
+    run.require_features(dataset, features)
     tables, rows = FeatureTables.of(features, run.device), np.arange(len(offered))
     sample = np.random.default_rng(0).permutation(rows)[:AXES_SAMPLE]
     axes = _main_axes(run.ranking.joined(item_vectors(run.network, tables, sample)))

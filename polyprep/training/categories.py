@@ -43,8 +43,7 @@ def categories_of(dataset: Dataset, train_rows: np.ndarray) -> Categories:
         codes = _commonest(codes, train_rows)
 
     examples = kept.take(first_rows(codes[kept_rows], codes.max() + 1)).to_pydict()
-    known_names = dataset.category_names()
-    names = [known_names.get(category, f"category {category}") for category in examples["category_id"]]
+    names = dataset.category_labels(examples["category_id"])
     types = [
         name if kind == "unknown" else kind for name, kind in zip(names, examples["semantic_category"], strict=True)
     ]

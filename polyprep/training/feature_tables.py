@@ -38,7 +38,7 @@ class StoredItems(NamedTuple):
     @classmethod
     def of_items(cls, dataset: Dataset, rows: np.ndarray) -> "StoredItems":
         """An entry for every item row, which is empty outside `rows`."""
-        every_product = np.asarray(dataset.table("items", ["product_row"])[0])
+        every_product = dataset.item_products()
         product_rows = np.full(len(every_product), -1)
         product_rows[rows] = every_product[rows]
         return cls(photos_of(dataset, rows), names_of(dataset, rows), product_rows)

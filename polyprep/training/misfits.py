@@ -13,8 +13,7 @@ class Misfits:
     def __init__(self, outfits: RaggedArray, groupings: list[np.ndarray]) -> None:
         self.outfits = outfits
         self.groupings = groupings
-        codes = [grouping[outfits.rows] for grouping in groupings]
-        self.pools = [RaggedArray(outfits.rows[np.argsort(of, kind="stable")], np.bincount(of)) for of in codes]
+        self.pools = [RaggedArray.grouping(grouping[outfits.rows]).mapped(outfits.rows) for grouping in groupings]
 
     def draw(self, rng: np.random.Generator) -> np.ndarray:
         """(outfits, places): the outfit with one item in another's place, or as many items that are all like one."""

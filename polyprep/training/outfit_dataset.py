@@ -150,11 +150,11 @@ class OutfitDataset(torch.utils.data.Dataset[Example]):
         ]
 
     def _load_items(self, dataset: Dataset, rows: np.ndarray, settings: OutfitDatasetSettings) -> None:
-        category_ids, names = dataset.table("items", ["category_id"])[0], dataset.category_names()
+        category_ids = dataset.table("items", ["category_id"])[0]
         codes = integer_codes(category_ids)
         self._categories = 1 + codes.astype(np.int64)
         ids_by_code = category_ids.take(first_rows(codes, codes.max() + 1)).to_pylist()
-        self.category_names = ["", *(names.get(category, f"category {category}") for category in ids_by_code)]
+        self.category_names = ["", *dataset.category_labels(ids_by_code)]
 
         photos, transform, self._photos = photos_of(dataset, rows), transform_of(dataset), None
         if settings.photo_size:

@@ -4,8 +4,7 @@ from collections import Counter
 
 import numpy as np
 
-from polyprep.dataset.ragged import RaggedArray, distinct, first_rows
-from polyprep.evaluation.baselines import holdings
+from polyprep.dataset.ragged import distinct, first_rows
 from polyprep.evaluation.calibration import fit_ranking
 from polyprep.model.network import OutfitTransformer
 from polyprep.training.data import TrainingData
@@ -33,7 +32,7 @@ def _weights(data: TrainingData, network: OutfitTransformer) -> dict[str, float]
     seen_products = distinct(product[seen_rows])
 
     outfits = valid.take(rng.permutation(len(valid))[:MOST_OUTFITS])
-    questions, answers = RaggedArray(product[outfits.rows], outfits.sizes).less_each(), product[outfits.rows]
+    questions, answers = outfits.mapped(product).less_each(), product[outfits.rows]
     category_of_product = category[row_of_product]
     rivals = {
         code: np.sort(rng.permutation(seen_products[category_of_product[seen_products] == code])[:RIVALS])
@@ -44,7 +43,7 @@ def _weights(data: TrainingData, network: OutfitTransformer) -> dict[str, float]
     rows = row_of_product[needed]
     tables = data.current_tables(network, FeatureTables.of(data.features, network.blend.device), rows)
     vectors = item_vectors(network, tables, rows)
-    mean_of_question = holdings(questions, len(train_uses))[:, needed].multiply(1 / questions.sizes[:, None]).tocsr()
+    mean_of_question = questions.holdings(len(train_uses))[:, needed].multiply(1 / questions.sizes[:, None]).tocsr()
 
     # The first candidate of each blank is its answer.
     signals = np.zeros((len(answers), 1 + RIVALS, len(vectors) + 1))

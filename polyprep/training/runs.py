@@ -173,11 +173,15 @@ class Run:
         """What it reads: some of image, text and attributes."""
         return list(dict.fromkeys(map(medium_of, self.record.shape.dimensions)))
 
+    def require_features(self, dataset: Dataset, features: dict[str, Features]) -> None:
+        if not any(table.numbers.any() for table in features.values()):
+            raise PolyprepError(f"{dataset.path}: has no {' or '.join(self.media)} for this run to read")
+
     def predictor(self, dataset: Dataset, rows: np.ndarray) -> Callable[[RaggedArray], np.ndarray]:
         """Logits for outfits of these item rows."""
         features = self.stored_features(dataset, StoredItems.of_items(dataset, rows))
-        if len(rows) and not any(table.numbers.any() for table in features.values()):
-            raise PolyprepError(f"{dataset.path}: has no {' or '.join(self.media)} for this run to read")
+        if len(rows):
+            self.require_features(dataset, features)
         tables = replace(FeatureTables.of(features, self.device), masks_unreadable=self.record.masks_unreadable)
         return partial(predict, self.network, tables)
 
