@@ -1,20 +1,22 @@
 """`embed` beside the fastest other ways to the same features."""
 
+import itertools
 import json
 import shutil
 from pathlib import Path
 
 import polyprep
 from benchmarks.bench import Bench, Rows, versus
+from benchmarks.inputs import write_first_products
 from benchmarks.timing import Timing, call, command
+from polyprep.display.settings import DINOV2, SIGLIP
 from polyprep.encode.checkpoints import locate
 from polyprep.encode.encoders import Preprocessor
 from polyprep.encode.features import item_names
 from polyprep.encode.settings import MINILM, RESNET
 
 TOLERANCES = {"auto": 0.003, "int8": 0.03}  # in each value of the mean direction
-# With the outfits of the dump that each is timed on.
-TRANSFORMERS = {"facebook/dinov2-small": 200, "google/siglip-base-patch16-224": 80}
+TRANSFORMER_PRODUCTS = 1500
 
 
 def _without_features(bench: Bench, dataset: Path) -> Path:
@@ -57,9 +59,12 @@ def transformers(bench: Bench) -> Rows:
     """These are slow, so the API's whole process stands for the CLI."""
     if not bench.peers:
         return
-    for name, outfits in TRANSFORMERS.items():
-        photos = bench.raw(outfits) / "images"
-        ours = _ours(bench, bench.built(outfits), image_encoder=name, text_encoder="none")
+    inputs = [(bench.built(40), bench.raw(40) / "images")]
+    if bench.dataset:
+        catalogue = write_first_products(bench.scratch(), polyprep.Dataset(bench.dataset), TRANSFORMER_PRODUCTS)
+        inputs.append((polyprep.convert(catalogue, bench.scratch()).path, catalogue))
+    for name, (dataset, photos) in itertools.product((DINOV2, SIGLIP), inputs):
+        ours = _ours(bench, dataset, image_encoder=name, text_encoder="none")
         job = f"{name}, {sum(1 for _ in photos.rglob('*.jpg')):,} photos"
         yield versus(job, "OpenVINO", _openvino(bench, name, photos), ours, ours, TOLERANCES["auto"])
 

@@ -80,6 +80,17 @@ def write_copies(folder: Path, dataset: Dataset, copies: int) -> Path:
     return folder
 
 
+def write_first_products(folder: Path, dataset: Dataset, count: int) -> Path:
+    """A catalogue of a dataset's first products and their photos, with no outfits."""
+    products = dataset.table("products", ["product_id", "category"]).slice(0, count).to_pandas()
+    folder.mkdir(parents=True)
+    products.to_csv(folder / "products.csv", index=False)
+    ids = products["product_id"].tolist()
+    for product_id, photo in zip(ids, dataset.photos(ids), strict=True):
+        (folder / f"{product_id}.jpg").write_bytes(photo or b"")
+    return folder
+
+
 def write_dump(folder: Path, outfits: int, pool: list[bytes] | None) -> Path:
     """Outfits of 4 to 8 items, 6.5 on average."""
     rng, tid = np.random.default_rng(outfits), 10**7

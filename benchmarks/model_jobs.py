@@ -1,14 +1,10 @@
 """The jobs that train or use a model."""
 
-from collections.abc import Iterator
-from pathlib import Path
-from typing import Any
-
 import polyprep
 from benchmarks import completion
 from benchmarks.bench import Bench, Rows, alone, versus
 from benchmarks.inputs import write_catalogue, write_copies
-from benchmarks.timing import call, command, importing
+from benchmarks.timing import call, command
 
 
 def train(bench: Bench) -> Rows:
@@ -21,20 +17,6 @@ def train(bench: Bench) -> Rows:
         for part in ("Mish", "dropout") if bench.device == "cpu" else ():
             plainer = call("ours_torch.train_with_torchs", part, *arguments[1:])
             yield versus(job, f"polyprep with torch's {part}", plainer, api, None, 0)
-
-
-def learn(bench: Bench) -> Rows:
-    if bench.text:
-        dataset = polyprep.build(bench.text, bench.scratch(), export=False).path
-        yield alone("embed the item names", command("embed", dataset))
-        ours = call("ours_torch.time_to_auc", dataset, bench.scratch(), "default", 0.57, 600)
-        paper = call("ours_torch.time_to_auc", dataset, bench.scratch(), "paper", 0.57, 10 * ours.whole)
-        for name, timing in (("default", ours), ("paper", paper)):
-            yield alone(f"{name} recipe, stopped at validation AUC {timing.result:.3f}", timing)
-        run, items = bench.scratch(), ["--item", "-", "lace blouse", "--item", "-", "maxi skirt"]
-        steps: list[Any] = [["train", dataset, run], ["evaluate", run], ["score", run, *items], ["report", run]]
-        for name, *arguments in steps:
-            yield alone(f"{name}, default recipe", command(name, *arguments))
 
 
 def complete(bench: Bench) -> Rows:
@@ -89,40 +71,4 @@ def whole(bench: Bench) -> Rows:
     yield versus(job, "pandas, DataLoader, nn.TransformerEncoder", theirs, ours, ours, 1)
 
 
-def _commands_on(bench: Bench, raw: Path) -> Iterator[tuple[str, list[Any]]]:
-    """Each command's name and arguments. Later ones need what earlier ones make."""
-    dataset, run, scores = bench.scratch(), bench.scratch(), bench.scratch().with_suffix(".csv")
-    yield "build", ["build", raw, dataset, "--no-export"]
-    yield "embed in int8", ["embed", dataset, "--precision", "int8"]
-    yield "train one epoch", ["train", dataset, run, "--set", "epochs=1", "--set", "precision=int8"]
-    for name in ("evaluate a run, the first time", "evaluate a run"):
-        yield name, ["evaluate", run]
-    outfit = polyprep.Dataset(dataset).table("kept_outfits", split="test")["product_ids"][0].as_py()
-    products = [word for product_id in outfit for word in ("--product", product_id)]
-    yield "score products", ["score", run, *products]
-    for name in ("complete products, the first time", "complete products"):
-        yield name, ["complete", run, *products[:2]]
-    for name in ("score", "complete"):
-        yield f"{name} --batch, every outfit", [name, run, "--batch", raw / "outfits.csv", "--out", bench.scratch()]
-    yield "examples", ["examples", dataset, "--out", bench.scratch()]
-    polyprep.examples(dataset).groupby("example_id")["item_id"].sum().rename("score").to_csv(scores)
-    yield "evaluate a scores file", ["evaluate", scores, "--dataset", dataset]
-    yield "compare the run and the file", ["compare", run, scores]
-    for layout in ("polyvore-outfits", "maryland"):
-        yield f"export as {layout}", ["export", dataset, bench.scratch(), "--layout", layout]
-    yield "remove", ["remove", dataset, "k7-star"]
-    yield "split", ["split", dataset, "--by", "outfit"]
-
-
-def commands(bench: Bench) -> Rows:
-    """On a catalogue, and on ten distinct copies of it."""
-    if not bench.dataset:
-        return
-    yield alone("import torch", min((importing("torch") for _ in range(3)), key=lambda timing: timing.whole))
-    for copies in (1, 10):
-        raw = write_copies(bench.scratch(), polyprep.Dataset(bench.dataset), copies)
-        for name, arguments in _commands_on(bench, raw):
-            yield alone(f"{name}, {copies} x", command(*arguments))
-
-
-JOBS = (train, learn, complete, loader, whole, commands)
+JOBS = (train, complete, loader, whole)

@@ -14,6 +14,12 @@ from polyprep.display.settings import ClassifierSettings
 from polyprep.workflows import building, inspection, single_steps
 
 
+def function(name: str, given: str) -> Timed:
+    """Any public function, with its arguments and keywords as JSON. What its own module imports is not timed."""
+    (arguments, keywords), public = json.loads(given), getattr(polyprep, name)
+    return Timed(best_of(1, lambda: public(*arguments, **keywords)).seconds, None)
+
+
 def stats(path: str) -> list[float]:
     found = inspection.stats(path, split="all")
     return found.mean + found.std

@@ -1,9 +1,6 @@
 """The model jobs through polyprep's Python API."""
 
 import json
-import logging
-import time
-from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -19,9 +16,7 @@ from polyprep.encode.features import Features
 from polyprep.model import layers
 from polyprep.model.network import OutfitTransformer
 from polyprep.model.settings import InputSizes
-from polyprep.store.console import log
 from polyprep.store.vectors import SUFFIX, VectorFile
-from polyprep.training import trainer
 from polyprep.training.feature_tables import FeatureTables
 from polyprep.training.objective import Epoch, ItemLabels, Objective
 from polyprep.training.processes import Processes
@@ -60,25 +55,3 @@ def train_with_torchs(part: str, outfits: str, batch: str) -> Timed:
     else:
         layers._dropout_mask = lambda like, rate: torch.empty_like(like).bernoulli_(1 - rate).div_(1 - rate)
     return train("cpu", outfits, batch)
-
-
-class _Stop(Exception):
-    """Ends a training from within its log handler."""
-
-
-def time_to_auc(dataset: str, run: str, preset: str, target: str, limit: str) -> Timed:
-    """Train until validation reaches `target`, or until the first epoch that ends after `limit` seconds."""
-    start, seen = time.perf_counter(), []
-
-    class Watcher(logging.Handler):
-        def emit(self, record: logging.LogRecord) -> None:
-            if row := getattr(record, "history", None):
-                seen.append(row["valid_auc"])
-                if seen[-1] >= float(target) or time.perf_counter() - start > float(limit):
-                    raise _Stop
-
-    log.addHandler(Watcher())
-    log.setLevel(logging.INFO)
-    with suppress(_Stop):
-        trainer.train(dataset, run, preset=preset, extra_validation_negatives=7)
-    return Timed(time.perf_counter() - start, max(seen))
