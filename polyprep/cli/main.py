@@ -1,6 +1,5 @@
 """The `polyprep` command: its subcommands, notes and exit statuses."""
 
-import gc
 import logging
 import os
 import sys
@@ -14,6 +13,7 @@ from polyprep.cli import data, display, model
 from polyprep.cli.options import example
 from polyprep.store.console import log
 from polyprep.store.errors import PolyprepError, SettingsError
+from polyprep.store.parallel import collect_garbage_rarely
 
 QUIET_LIBRARIES = {
     "HF_HUB_DISABLE_PROGRESS_BARS": "1",
@@ -75,7 +75,5 @@ def main() -> None:
 
 def run() -> None:
     """The entry point of the process."""
-    try:
-        main(prog_name="polyprep")
-    finally:
-        gc.freeze()  # or else Python spends a tenth of a small build collecting garbage on its way out
+    collect_garbage_rarely()
+    main(prog_name="polyprep")

@@ -1,6 +1,7 @@
 """The one parallel map: threads or processes on this machine, or a Dask cluster."""
 
 import atexit
+import gc
 import multiprocessing
 import os
 import signal
@@ -24,6 +25,7 @@ CONNECT_SECONDS = 5
 PHOTOS_FOR_PROCESSES = 4000  # fewer are done on threads before processes have started
 IDLE_SECONDS = 3  # a worker process waits so long for the next step's work
 PARENT_CHECK_SECONDS = 0.02
+OBJECTS_PER_COLLECTION = 100_000
 WORKER_ENVIRONMENT = {
     "OMP_NUM_THREADS": "1",
     "OPENBLAS_NUM_THREADS": "1",
@@ -100,6 +102,12 @@ def _on_threads(
         yield from _in_order(pool, work, units, ahead)
 
 
+def collect_garbage_rarely() -> None:
+    """For a process of polyprep's own. The collector slows imports and the exit, and finds next to nothing here."""
+    gc.set_threshold(OBJECTS_PER_COLLECTION)
+    atexit.register(gc.freeze)
+
+
 def _start_worker(parent: int) -> None:
     """A worker leaves Ctrl-C to its parent, and ends as soon as that does, even by a kill."""
 
@@ -108,6 +116,7 @@ def _start_worker(parent: int) -> None:
             time.sleep(PARENT_CHECK_SECONDS)
         os._exit(1)
 
+    collect_garbage_rarely()
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     warnings.filterwarnings("ignore", module=r"PIL\.")
     threading.Thread(target=end_with_parent, daemon=True).start()
