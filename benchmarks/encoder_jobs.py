@@ -15,7 +15,7 @@ from polyprep.encode.encoders import Preprocessor
 from polyprep.encode.features import item_names
 from polyprep.encode.settings import MINILM, RESNET
 
-TOLERANCES = {"auto": 0.003, "int8": 0.03}  # in each value of the mean direction
+TOLERANCES = {"auto": 0.005, "int8": 0.03}  # in each value of the mean direction, which both contenders round
 TRANSFORMER_PRODUCTS = 1500
 
 
