@@ -14,14 +14,22 @@ import polyprep
 from benchmarks.inputs import write_first_products
 from polyprep.display.settings import DINOV2, SIGLIP
 from polyprep.encode.encoders import unit_length
-from polyprep.encode.settings import RESNET
+from polyprep.encode.settings import RESNET, Precision
 from polyprep.training.runs import Run
 
 # Each encoder's faster precisions, and how many products it is checked on.
-ENCODERS = {RESNET: (["bfloat16", "int8"], 5000), DINOV2: (["bfloat16"], 500), SIGLIP: (["bfloat16"], 250)}
+ENCODERS: dict[str, tuple[list[Precision], int]] = {
+    RESNET: (["bfloat16", "int8"], 5000),
+    DINOV2: (["bfloat16"], 500),
+    SIGLIP: (["bfloat16"], 250),
+}
 OUTFITS = 50
 # This holds every kernel to AVX2, as on a CPU without bfloat16.
 OLDER_CPU = {"ONEDNN_MAX_CPU_ISA": "AVX2", "ATEN_CPU_CAPABILITY": "avx2", "MKL_ENABLE_INSTRUCTIONS": "AVX2"}
+
+
+def _unit_features(products: polyprep.Dataset, encoder: str, precision: Precision) -> np.ndarray:
+    return unit_length(polyprep.features(products, image_encoder=encoder, precision=precision)["image"])
 
 
 def _print_cosines(dataset: polyprep.Dataset, work: Path) -> None:
@@ -29,11 +37,9 @@ def _print_cosines(dataset: polyprep.Dataset, work: Path) -> None:
     for number, (encoder, (precisions, count)) in enumerate(ENCODERS.items()):
         catalogue = write_first_products(work / f"catalogue-{number}", dataset, count)
         products = polyprep.convert(catalogue, work / f"products-{number}")
-        exact, *rounded = (
-            unit_length(polyprep.features(products, image_encoder=encoder, precision=precision)["image"])
-            for precision in ("float32", *precisions)
-        )
-        for precision, vectors in zip(precisions, rounded, strict=True):
+        exact = _unit_features(products, encoder, "float32")
+        for precision in precisions:
+            vectors = _unit_features(products, encoder, precision)
             cosines = (exact * vectors).sum(axis=1)[exact.any(axis=1)]
             click.echo(f"| {encoder} | {precision} | {len(cosines):,} | {cosines.min():.4f} | {cosines.mean():.5f} |")
 
@@ -53,7 +59,7 @@ def _write_own_items(dataset: polyprep.Dataset, folder: Path) -> Path:
 
 def _largest_change(run: str, work: Path) -> float:
     batch, out = _write_own_items(Run(run).dataset(None), work), work / "scores.parquet"
-    here = polyprep.score(run, batch=batch)["score"]
+    here = pd.DataFrame(polyprep.score(run, batch=batch))["score"]
     command = [sys.executable, "-m", "polyprep", "score", run, "--batch", str(batch), "--out", str(out)]
     subprocess.run(command, env=os.environ | OLDER_CPU, check=True, capture_output=True)
     return float(np.abs(here - pd.read_parquet(out)["score"]).max())

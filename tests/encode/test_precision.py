@@ -113,8 +113,10 @@ def test_embedding_photos_with_clip_does_not_import_transformers(own_dataset, ti
 
 
 @pytest.mark.slow
-def test_text_in_bfloat16_stays_close():
-    names, checkpoint = ["lace blouse", "black suede ankle boots with a block heel", "x"], locate(MINILM, "text")
+@pytest.mark.parametrize("is_clip", [False, True])
+def test_text_in_bfloat16_stays_close(tiny_clip, is_clip):
+    names = ["lace blouse", "black suede ankle boots with a block heel", "x"]
+    checkpoint = locate(str(tiny_clip) if is_clip else MINILM, "text")
     exact, quick = (text_encoder(checkpoint._replace(precision=name), CPU)(names) for name in ("float32", "bfloat16"))
     assert cosines(exact, quick).min() > 0.999
 
