@@ -11,15 +11,16 @@ from polyprep.store.draft import Draft
 from polyprep.store.settings import fingerprint
 from polyprep.store.stage import Stage
 
-VERSION = "3"
+VERSION = "4"
 OUTPUTS = ["README.md", "croissant.json"]
 HUB_SPLITS = {"train": "train", "valid": "validation", "test": "test"}
-ORIGINS = {
+ORIGINS: dict[str, dict[str, Any]] = {
     "maryland": {
         "url": "https://github.com/xthan/polyvore-dataset",
         "license": "Labels: Apache-2.0. The photos belong to third parties.",
         "citeAs": "Han, Wu, Jiang and Davis. Learning Fashion Compatibility with Bidirectional LSTMs. ACM MM 2017.",
         "datePublished": "2017-01-01",
+        "creator": ["Xintong Han", "Zuxuan Wu", "Yu-Gang Jiang", "Larry S. Davis"],
     },
     "polyvore-outfits": {
         "url": "https://github.com/mvasil/fashion-compatibility",
@@ -27,8 +28,17 @@ ORIGINS = {
         "citeAs": "Vasileva, Plummer, Dusad, Rajpal, Kumar and Forsyth. "
         "Learning Type-Aware Embeddings for Fashion Compatibility. ECCV 2018.",
         "datePublished": "2018-01-01",
+        "creator": [
+            "Mariya I. Vasileva",
+            "Bryan A. Plummer",
+            "Krishna Dusad",
+            "Shreya Rajpal",
+            "Ranjitha Kumar",
+            "David Forsyth",
+        ],
     },
 }
+CATALOGUE_TERMS = "Its owner sets the terms of use."
 _CROISSANT_TERMS = (
     "citeAs column extract field fileObject fileProperty fileSet format includes isLiveDataset jsonPath key md5 "
     "parentField path recordSet references regex repeated replace samplingRate separator source subField transform "
@@ -73,7 +83,7 @@ def _title(dataset: Dataset) -> str:
 
 def _provenance(dataset: Dataset) -> list[str]:
     if dataset.source.is_catalogue:
-        return ["Built by polyprep from a catalogue of products and outfits. Its owner sets the terms of use.\n"]
+        return [f"Built by polyprep from a catalogue of products and outfits. {CATALOGUE_TERMS}\n"]
     origin = ORIGINS[dataset.source.name]
     return [
         f"Rebuilt by polyprep from a dump in the layout of <{origin['url']}>. {origin['license']}\n",
@@ -130,6 +140,14 @@ def _record_set(table: str, schema: pa.Schema) -> dict[str, Any]:
     return {"@type": "cr:RecordSet", "@id": table, "field": fields}
 
 
+def _credit(dataset: Dataset) -> dict[str, Any]:
+    """Only its owner can name a catalogue's creator, address and date."""
+    if dataset.source.is_catalogue:
+        return {"license": CATALOGUE_TERMS, "creator": {"@type": "sc:Organization", "name": "The catalogue's owner"}}
+    origin = ORIGINS[dataset.source.name]
+    return origin | {"creator": [{"@type": "sc:Person", "name": name} for name in origin["creator"]]}
+
+
 def _croissant(dataset: Dataset) -> dict[str, Any]:
     tables = dict.fromkeys(["outfits", "items", *(table for table, _ in _configs(dataset).values())])
     split_tables = tables if dataset.splits else {}
@@ -140,7 +158,7 @@ def _croissant(dataset: Dataset) -> dict[str, Any]:
         "name": _title(dataset).lower().replace(" ", "-"),
         "description": f"{_title(dataset)} and their items, converted to Parquet by polyprep.",
         "version": "1.0.0",
-        **ORIGINS.get(dataset.source.name, {}),
+        **_credit(dataset),
         "distribution": [
             {
                 "@type": "cr:FileSet",
