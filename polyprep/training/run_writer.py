@@ -59,12 +59,20 @@ def _record_encoder(stage: Stage, checkpoint: Checkpoint) -> runs.EncoderRecord:
     )
 
 
+def _path_from(run: Path, dataset: Path) -> str:
+    """It is relative, so that the two can move together."""
+    try:
+        return Path(os.path.relpath(dataset, run)).as_posix()
+    except ValueError:  # on Windows, no relative path leads to another drive
+        return dataset.as_posix()
+
+
 def write_run(stage: Stage, embedder: Embedder, data: TrainingData, fitted: Fitted) -> TrainSummary:
     dataset, history = data.dataset, fitted.history
     calibration, threshold = _calibration_and_threshold(data, fitted.validation_logits)
     record = runs.RunRecord(
         settings=data.settings,
-        dataset=Path(os.path.relpath(dataset.path.resolve(), stage.committed.resolve())).as_posix(),
+        dataset=_path_from(stage.committed.resolve(), dataset.path.resolve()),
         dataset_fingerprint=dataset.fingerprint,
         negatives_fingerprint=dataset.negative_set(data.settings.negatives).fingerprint,
         encoders={modality: _record_encoder(stage, checkpoint) for modality, checkpoint in data.encoders.items()},

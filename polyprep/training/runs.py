@@ -66,7 +66,7 @@ class RunRecord(BaseModel):
     """The content of `run.json`."""
 
     settings: TrainSettings
-    dataset: str  # relative to the run
+    dataset: str  # relative to the run, unless it is on another drive
     dataset_fingerprint: str
     negatives_fingerprint: str
     encoders: dict[str, EncoderRecord]

@@ -1,3 +1,4 @@
+import ntpath
 import shutil
 import signal
 import socket
@@ -282,3 +283,14 @@ def test_splits_that_the_filter_empties_give_undefined_figures(own_raw, embedded
     assert (result["auc"], result["fitb"], result["examples"]) == (None, None, 0)
     assert polyprep.report(out).is_file()
     assert polyprep.report(embedded).is_file()
+
+
+def test_a_run_on_another_drive_than_its_dataset_finds_it(embedded, out, monkeypatch):
+    def as_on_windows(*_):
+        return ntpath.relpath("D:/data", "C:/runs")
+
+    with monkeypatch.context() as patch:
+        patch.setattr("os.path.relpath", as_on_windows)
+        polyprep.train(embedded, out, epochs=1)
+    (out / ".polyprep/dataset").unlink()
+    assert polyprep.evaluate(out, retrieval=False)["examples"] > 0
