@@ -6,19 +6,23 @@ from polyprep.scoring.settings import StyleChoice
 from polyprep.store.errors import SettingsError
 from polyprep.training.style_words import KEYWORDS
 
+MAX_KEYWORDS = 1000
 MAX_KEYWORD_LENGTH = 200
 
 
 def tidy_keywords(texts: Sequence[str]) -> list[str]:
     """Split at commas, in lower case, and each once."""
-    keywords = [" ".join(part.lower().split()) for text in texts for part in text.split(",")]
+    parts = (" ".join(part.lower().split()) for text in texts for part in text.split(","))
+    keywords = list(dict.fromkeys(filter(None, parts)))
     if any(len(keyword) > MAX_KEYWORD_LENGTH for keyword in keywords):
         raise SettingsError(f"a style keyword is longer than the limit of {MAX_KEYWORD_LENGTH} characters")
-    return list(dict.fromkeys(filter(None, keywords)))
+    return keywords
 
 
 def keyword_list(choice: StyleChoice) -> list[str]:
     """The keywords that share the minimum and maximum: the list, and any others asked for."""
+    if (count := len(tidy_keywords([*choice.keywords, *choice.style]))) > MAX_KEYWORDS:
+        raise SettingsError(f"{count:,} style keywords are more than the limit of {MAX_KEYWORDS:,}")
     keywords = tidy_keywords([*(choice.keywords or KEYWORDS), *choice.style])
     if len(keywords) < 2 and choice.method != "multi":
         raise SettingsError(f"the {choice.method} method compares keywords, so it needs two or more")

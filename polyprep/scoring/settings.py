@@ -64,9 +64,9 @@ class CompareSettings(MeasureSettings):
 class StyleChoice(Settings):
     """Which styles to score, and how."""
 
-    style: tuple[str, ...] = Field((), max_length=1000, description="Any style keyword (repeatable).")
+    style: tuple[str, ...] = Field((), description="Any style keyword (repeatable).")
     keywords: tuple[str, ...] = Field(
-        (), max_length=1000, description="Your own keywords in place of the built-in 20 (comma-separated or repeated)."
+        (), description="Your own keywords in place of the built-in 20 (comma-separated or repeated)."
     )
     method: StyleMethod = Field(DEFAULT_STYLE_METHOD, description="How a style's fit is scaled.")
 

@@ -173,3 +173,10 @@ def test_scores_go_to_parquet_by_its_suffix(run, tmp_path):
     table = polyprep.style(run, out=tmp_path / "styles.parquet")
     pd.testing.assert_frame_equal(pd.read_parquet(tmp_path / "styles.parquet"), table)
     assert pd.read_parquet(tmp_path / "scores.parquet")["label"].tolist() == [1, 0] * 11
+
+
+@pytest.mark.parametrize("flag", ["--keywords", "--style"])
+def test_keywords_are_counted_after_they_are_split_at_commas(run, flag):
+    keywords = ",".join(f"style {number}" for number in range(1001))
+    items = ["--item", "-", "lace blouse", "--item", "-", "maxi skirt"]
+    assert "1,001 style keywords" in cli_error("score", run, *items, flag, keywords, status=2)
