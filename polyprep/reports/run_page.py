@@ -96,6 +96,23 @@ def _outfits(run: Run, found: SplitEvaluation) -> Section:
     return Section("Outfits", galleries)
 
 
+def _settings_rows(run: Run) -> list[list[str]]:
+    """The recipe, with the inputs that the run really has. A dataset may have lacked photos, names or attributes."""
+    record = run.record
+    settings = record.settings.plain()
+    if "image" not in record.encoders:
+        settings["image_encoder"] = "none"
+        del settings["more_image_encoders"], settings["colours"]
+    if "text" not in record.encoders:
+        settings["text_encoder"] = "none"
+    settings["precision"] = list(dict.fromkeys(encoder.precision for encoder in record.encoders.values()))
+    settings["attributes"] = list(record.attributes)
+    return [
+        [name, ", ".join(value) or "none" if isinstance(value, list) else str(value)]
+        for name, value in settings.items()
+    ]
+
+
 def run_page(path: Path) -> Page:
     measured = MeasuredRun(path)
     run = measured.run
@@ -116,7 +133,7 @@ def run_page(path: Path) -> Page:
         sections.append(Section("Retrieval", [retrieval_context(result), Table(*retrieval_table(result))]))
         if len(found.scores):
             sections += [Section("Scores", [_score_plots(found.examples.labels, found.scores)]), _outfits(run, found)]
-    settings = [[name, str(value)] for name, value in record.settings.plain().items()]
+    settings = _settings_rows(run)
     halves = [Table(["key", "value"], settings[start : start + 12]) for start in range(0, len(settings), 12)]
     sections.append(Section("Settings", [SideBySide(halves)]))
     subtitle = f"Trained on {' and '.join(run.media)} features of dataset {record.dataset_fingerprint}."

@@ -52,6 +52,12 @@ def test_the_run_report_opens_with_and_without_its_dataset(run, tmp_path, visit)
     assert ".html" in cli_error("report", run, "--out", run / "run.json", status=2)
 
 
+def test_a_text_only_runs_report_lists_no_image_encoder(raw, tmp_path, out, visit):
+    polyprep.train(polyprep.build(raw, tmp_path / "names", no_images=True), out, epochs=1)
+    text, _ = visit(polyprep.report(out))
+    assert ("MiniLM" in text, "resnet" in text) == (True, False)
+
+
 def test_the_sweep_report_opens(embedded, tmp_path, out, visit):
     (tmp_path / "sweep.yaml").write_text("seeds: [0]\nsettings: {epochs: 2}\nvariants: {plain: {a: 0}, <b>liked: {}}")
     polyprep.sweep(embedded, out, tmp_path / "sweep.yaml")
