@@ -2,7 +2,7 @@
 import os
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, overload
 
 import numpy
 import pandas
@@ -156,9 +156,10 @@ def compare(
         >>> low, high = baselines[0]["differences"]["auc"]["interval"]
     """
 
+@overload
 def complete(
     run: str | os.PathLike[str],
-    items: Sequence[Item | tuple[str | os.PathLike[str] | None, str | None] | str | os.PathLike[str]] = (),
+    items: Sequence[Item | tuple[str | os.PathLike[str] | None, str | None] | str | os.PathLike[str]] | Item = (),
     *,
     wanted: str | Sequence[str] = (),
     top: int = 10,
@@ -169,10 +170,55 @@ def complete(
     outfit: str | os.PathLike[str] | None = None,
     product: str | Sequence[str] = (),
     item_id: int | Sequence[int] = (),
-    batch: str | os.PathLike[str] | None = None,
+    batch: None = None,
     out: str | os.PathLike[str] | None = None,
     report: str | os.PathLike[str] | None = None,
-) -> Completion | Any:
+) -> Completion:
+    """Find the products that go best with some items, or with every outfit of a `batch` file.
+
+    Args:
+        run: A finished run.
+        items: As for `score`; one is enough.
+        wanted: Category or type to suggest (repeatable).  [default: build whole outfits]
+        top: Products for each category, or whole outfits.
+        only: File that lists the products to choose from, such as those in stock.
+        where: Choose only from products with this attribute (repeatable).
+        device: auto, cpu, cuda, cuda:N or mps; auto takes CUDA if present.
+        dataset: Dataset to read.  [default: the one that the run was trained on]
+        outfit: Table with a `product_id`, or an `image`, a `text` or both, for each item.
+        product: Product id in the dataset (repeatable).
+        item_id: Item id in the dataset (repeatable).
+        batch: Table of many outfits: `outfit_id`, and `product_id` or an `image`, a `text` or both.
+        out: CSV or Parquet file for the results of a batch.
+        report: HTML page to write, with the photos.
+
+    Returns:
+        The best products of each wanted category or, with none wanted, whole outfits. For a batch, a data frame with
+        a row for each suggestion.
+
+    Example:
+        >>> completion = polyprep.complete("out/run", [(None, "lace blouse")], top=3)
+        >>> first_outfit = [product.name for product in completion.outfits[0].products]
+    """
+
+@overload
+def complete(
+    run: str | os.PathLike[str],
+    items: Sequence[Item | tuple[str | os.PathLike[str] | None, str | None] | str | os.PathLike[str]] | Item = (),
+    *,
+    wanted: str | Sequence[str] = (),
+    top: int = 10,
+    only: str | os.PathLike[str] | Sequence[str] | None = None,
+    where: Mapping[Any, Any] = {},
+    device: str = "auto",
+    dataset: str | os.PathLike[str] | None = None,
+    outfit: str | os.PathLike[str] | None = None,
+    product: str | Sequence[str] = (),
+    item_id: int | Sequence[int] = (),
+    batch: str | os.PathLike[str],
+    out: str | os.PathLike[str] | None = None,
+    report: str | os.PathLike[str] | None = None,
+) -> pandas.DataFrame:
     """Find the products that go best with some items, or with every outfit of a `batch` file.
 
     Args:
@@ -274,7 +320,7 @@ def embed(
 
     Args:
         dataset: A filtered dataset.
-        image_encoder: Hub name or folder of a ResNet-18, CLIP or SigLIP model, or none.
+        image_encoder: Hub name or folder of a ResNet-18, CLIP, SigLIP or DINOv2 model, or none.
         more_image_encoders: Further image models, whose features are used as well (repeatable).
         text_encoder: Hub name or folder of a Sentence-BERT, CLIP or SigLIP model, or none.
         precision: Of the encoders. auto is bfloat16 where that is faster; int8 is for ResNet-18 on a CPU.
@@ -383,7 +429,7 @@ def features(
 
     Args:
         dataset: A dataset.
-        image_encoder: Hub name or folder of a ResNet-18, CLIP or SigLIP model, or none.
+        image_encoder: Hub name or folder of a ResNet-18, CLIP, SigLIP or DINOv2 model, or none.
         more_image_encoders: Further image models, whose features are used as well (repeatable).
         text_encoder: Hub name or folder of a Sentence-BERT, CLIP or SigLIP model, or none.
         precision: Of the encoders. auto is bfloat16 where that is faster; int8 is for ResNet-18 on a CPU.
@@ -585,6 +631,7 @@ def run(
         >>> dataset = polyprep.run("pipelines/default.yaml", raw="out/raw", dataset="data/from-recipe")
     """
 
+@overload
 def score(
     run: str | os.PathLike[str],
     items: Sequence[Item | tuple[str | os.PathLike[str] | None, str | None] | str | os.PathLike[str]] = (),
@@ -597,9 +644,51 @@ def score(
     outfit: str | os.PathLike[str] | None = None,
     product: str | Sequence[str] = (),
     item_id: int | Sequence[int] = (),
-    batch: str | os.PathLike[str] | None = None,
+    batch: None = None,
     out: str | os.PathLike[str] | None = None,
-) -> OutfitScore | Any:
+) -> OutfitScore:
+    """Score one outfit, overall and by style, or every outfit of a `batch` file.
+
+    Args:
+        run: A finished run.
+        items: Each an `Item`, an (image, text) pair or a photo's path. Those of `outfit`, `item_id` and
+            `product` join them.
+        style: Any style keyword (repeatable).
+        keywords: Your own keywords in place of the built-in 20 (comma-separated or repeated).
+        method: How a style's fit is scaled.
+        device: auto, cpu, cuda, cuda:N or mps; auto takes CUDA if present.
+        dataset: Dataset to read.  [default: the one that the run was trained on]
+        outfit: Table with a `product_id`, or an `image`, a `text` or both, for each item.
+        product: Product id in the dataset (repeatable).
+        item_id: Item id in the dataset (repeatable).
+        batch: Table of many outfits: `outfit_id`, and `product_id` or an `image`, a `text` or both.
+        out: CSV or Parquet file for the results of a batch.
+
+    Returns:
+        The score, the verdict, the styles, and the item that fits least. For a batch, a data frame with a row for
+        each outfit.
+
+    Example:
+        >>> result = polyprep.score("out/run", [(None, "lace blouse"), (None, "maxi skirt")], style="boho")
+        >>> overall, as_boho = result.score, result.styles["boho"]
+    """
+
+@overload
+def score(
+    run: str | os.PathLike[str],
+    items: Sequence[Item | tuple[str | os.PathLike[str] | None, str | None] | str | os.PathLike[str]] = (),
+    *,
+    style: str | Sequence[str] = (),
+    keywords: str | Sequence[str] = (),
+    method: Literal["calibrated", "paper", "multi"] = "calibrated",
+    device: str = "auto",
+    dataset: str | os.PathLike[str] | None = None,
+    outfit: str | os.PathLike[str] | None = None,
+    product: str | Sequence[str] = (),
+    item_id: int | Sequence[int] = (),
+    batch: str | os.PathLike[str],
+    out: str | os.PathLike[str] | None = None,
+) -> pandas.DataFrame:
     """Score one outfit, overall and by style, or every outfit of a `batch` file.
 
     Args:
@@ -771,7 +860,7 @@ def sweep(
         paper_settings: Further ones, under the paper preset.
         negative_sets: Sets to draw if the dataset lacks them.
         variants: Each variant's name and its training settings.
-        image_encoder: Hub name or folder of a ResNet-18, CLIP or SigLIP model, or none.
+        image_encoder: Hub name or folder of a ResNet-18, CLIP, SigLIP or DINOv2 model, or none.
         more_image_encoders: Further image models, whose features are used as well (repeatable).
         text_encoder: Hub name or folder of a Sentence-BERT, CLIP or SigLIP model, or none.
         precision: Of the encoders. auto is bfloat16 where that is faster; int8 is for ResNet-18 on a CPU.
@@ -876,7 +965,7 @@ def train(
         dataset: A dataset with a train split and a negative set.
         run: The folder to make.
         recipe: A YAML file of settings, which the keywords override.
-        image_encoder: Hub name or folder of a ResNet-18, CLIP or SigLIP model, or none.
+        image_encoder: Hub name or folder of a ResNet-18, CLIP, SigLIP or DINOv2 model, or none.
         more_image_encoders: Further image models, whose features are used as well (repeatable).
         text_encoder: Hub name or folder of a Sentence-BERT, CLIP or SigLIP model, or none.
         precision: Of the encoders. auto is bfloat16 where that is faster; int8 is for ResNet-18 on a CPU.

@@ -21,6 +21,9 @@ import polyprep
 dataset = polyprep.build("raw", "data", taxonomy="mine.csv", strategy="k-star", display_type="flat")
 auc: float | None = polyprep.evaluate("run", dataset=polyprep.negatives(dataset, k=3))["auc"]
 polyprep.train(dataset, "run", "recipe.yaml", epochs=2, a=0, overwrite=True)
+overall: float = polyprep.score("run", product=["a", "b"]).score
+best = polyprep.complete("run", batch="outfits.csv")["product_id"]
+polyprep.complete("run", product="a").outfit  # wrong
 polyprep.build("raw", "data", min_item=3)  # wrong
 polyprep.filter(dataset, keep="clothes")  # wrong
 polyprep.train(dataset, "run", epochs="two")  # wrong

@@ -7,15 +7,17 @@ import sys
 import textwrap
 from pathlib import Path
 from types import ModuleType
+from typing import get_args
 
 import polyprep
 import polyprep.display
+from polyprep.store.settings import PathLike
 
 HEADER = """# Written by `make stubs` from the settings classes. Do not edit.
 import os
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Literal, Optional, Union
+from typing import Any, Literal, Optional, Union, overload
 
 import numpy
 import pandas
@@ -28,17 +30,35 @@ SPELLINGS = {
 }
 
 
+def _overloads(signature: inspect.Signature) -> list[inspect.Signature]:
+    """A function that takes a `batch` returns a table if it is given one, and otherwise one result."""
+    if "batch" not in signature.parameters:
+        return [signature]
+    batch = signature.parameters["batch"]
+    forms = batch.replace(annotation=None), batch.replace(annotation=PathLike, default=batch.empty)
+    return [
+        signature.replace(parameters=list((signature.parameters | {"batch": form}).values()), return_annotation=result)
+        for form, result in zip(forms, get_args(signature.return_annotation), strict=True)
+    ]
+
+
+def _spelt(signature: inspect.Signature) -> str:
+    text = str(signature)
+    for pattern, spelling in SPELLINGS.items():
+        text = re.sub(pattern, spelling, text)
+    return text
+
+
 def _declaration(name: str, value: object) -> tuple[str, str]:
     """The name's import, or else its definition."""
     if isinstance(value, ModuleType):
         return f"from polyprep import {name} as {name}\n", ""
     if not (callable(value) and "__signature__" in vars(value)):
         return f"from {value.__module__} import {name} as {name}\n", ""
-    signature = str(inspect.signature(value))
-    for pattern, spelling in SPELLINGS.items():
-        signature = re.sub(pattern, spelling, signature)
+    signatures = _overloads(inspect.signature(value))
+    decorator = "@overload\n" if len(signatures) > 1 else ""
     docstring = textwrap.indent(f'"""{value.__doc__}\n"""', "    ")
-    return "", f"def {name}{signature}:\n{docstring}\n\n"
+    return "", "".join(f"{decorator}def {name}{_spelt(signature)}:\n{docstring}\n\n" for signature in signatures)
 
 
 def _ruff(text: str, *command: str) -> str:

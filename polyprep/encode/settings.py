@@ -29,7 +29,9 @@ class DeviceSettings(Settings):
 class EncoderSettings(Settings):
     """The pretrained model for each modality."""
 
-    image_encoder: str = Field(RESNET, description="Hub name or folder of a ResNet-18, CLIP or SigLIP model, or none.")
+    image_encoder: str = Field(
+        RESNET, description="Hub name or folder of a ResNet-18, CLIP, SigLIP or DINOv2 model, or none."
+    )
     more_image_encoders: tuple[str, ...] = Field(
         (), max_length=8, description="Further image models, whose features are used as well (repeatable)."
     )

@@ -34,11 +34,16 @@ class Item(NamedTuple):
 GivenItem = Item | tuple[Any, str | None] | PathLike
 
 
-def as_item(given: GivenItem) -> Item:
+def _as_item(given: GivenItem) -> Item:
     item = Item(*given) if isinstance(given, tuple | list) else Item(given)
     if item.product is not None and (item.image or item.text):
         raise SettingsError(f"the product {item.product!r} has its own photo and name; give those or the product")
     return item
+
+
+def as_items(given: Sequence[GivenItem] | Item | PathLike) -> list[Item]:
+    """One `Item` or path by itself is an outfit of one."""
+    return list(map(_as_item, [given] if isinstance(given, str | os.PathLike | Item) else given))
 
 
 def path_of(item: Item) -> str:

@@ -1,10 +1,11 @@
 """The `score` command: one outfit, whose items may also come from a file or a dataset, or a file of many."""
 
 from collections.abc import Sequence
-from typing import Any
+
+import pandas as pd
 
 from polyprep.scoring.batches import score_batch
-from polyprep.scoring.items import GivenItem, Item, as_item
+from polyprep.scoring.items import GivenItem, Item, as_items
 from polyprep.scoring.outfit_files import read_outfit
 from polyprep.scoring.scorer import OutfitScore, Scorer
 from polyprep.scoring.settings import ItemSources, ScoreSettings
@@ -22,7 +23,7 @@ def check_item_sources(items: Sequence[GivenItem], settings: ItemSources) -> Non
 
 def gathered_items(scorer: Scorer, items: Sequence[GivenItem], settings: ItemSources) -> list[Item]:
     """One outfit, from all the ways in which its items can be given."""
-    outfit = list(map(as_item, items))
+    outfit = as_items(items)
     if settings.outfit:
         outfit += read_outfit(settings.outfit)
     if settings.item_id:
@@ -36,7 +37,7 @@ def score(
     items: Sequence[Item | tuple[PathLike | None, str | None] | PathLike] = (),
     *,
     settings: ScoreSettings,
-) -> OutfitScore | Any:
+) -> OutfitScore | pd.DataFrame:
     """Score one outfit, overall and by style, or every outfit of a `batch` file.
 
     Args:

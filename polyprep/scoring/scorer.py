@@ -1,6 +1,5 @@
 """Scoring users' own outfits."""
 
-import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,7 +13,7 @@ from polyprep.encode.encoders import unit_length
 from polyprep.encode.features import Features
 from polyprep.scoring.completer import Completer
 from polyprep.scoring.completions import Completion, as_completion
-from polyprep.scoring.items import GivenItem, Item, ItemReader, as_item, describe, require_readable
+from polyprep.scoring.items import GivenItem, Item, ItemReader, as_items, describe, require_readable
 from polyprep.scoring.keywords import keyword_list, tidy_keywords
 from polyprep.scoring.problems import problems_of
 from polyprep.scoring.settings import DEFAULT_STYLE_METHOD, DEFAULT_TOP, CompleteChoice, StyleChoice, StyleMethod
@@ -138,7 +137,7 @@ class Scorer:
         all_keywords, asked = keyword_list(choice), tidy_keywords(choice.style)
         if not outfits:
             return []
-        lists = [[] if isinstance(outfit, str | Item) else list(map(as_item, outfit)) for outfit in outfits]
+        lists = list(map(as_items, outfits))
         items = [item for own_items in lists for item in own_items]
         rows = RaggedArray(np.arange(len(items)), np.array(list(map(len, lists))))
         verdicts = self.verdicts(items, rows, [str(number + 1) for number in range(len(rows))])
@@ -196,7 +195,7 @@ class Scorer:
             >>> best_id = completion.suggestions["shoes"][0].product_id
         """
         choice = CompleteChoice.parse({"wanted": wanted, "top": top, "only": only, "where": where or {}})
-        given = list(map(as_item, [items] if isinstance(items, str | os.PathLike | Item) else items))
+        given = as_items(items)
         if not given:
             raise SettingsError("give one or more items to complete")
         outfit = RaggedArray(np.arange(len(given)), np.array([len(given)]))

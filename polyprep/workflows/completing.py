@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -47,10 +46,10 @@ def _complete_batch(scorer: Scorer, path: Path, settings: CompleteSettings, page
 @public
 def complete(
     run: PathLike,
-    items: Sequence[Item | tuple[PathLike | None, str | None] | PathLike] = (),
+    items: Sequence[Item | tuple[PathLike | None, str | None] | PathLike] | Item = (),
     *,
     settings: CompleteSettings,
-) -> Completion | Any:
+) -> Completion | pd.DataFrame:
     """Find the products that go best with some items, or with every outfit of a `batch` file.
 
     Args:
