@@ -33,17 +33,15 @@ def _option(name: str, field: FieldInfo) -> Callable[[Command], Command]:
         details["metavar"] = f"[{'|'.join(kinds)}]"
     else:
         details["type"] = PATH if kinds[0] is Path else kinds[0]
-    if field.is_required():
-        details["required"] = True
-    elif field.default not in (None, ()):
+    if field.default not in (None, ()):
         details |= {"default": field.default, "show_default": True}
     return click.option(*([f"-{flag}"] if len(flag) == 1 else []), f"--{flag}", name, **details)
 
 
-def flags(settings: type[Settings], *only: str) -> Callable[[Command], Command]:
+def flags(settings: type[Settings]) -> Callable[[Command], Command]:
     def decorate(command: Command) -> Command:
-        for name in reversed(only or list(settings.model_fields)):
-            command = _option(name, settings.model_fields[name])(command)
+        for name, field in reversed(settings.model_fields.items()):
+            command = _option(name, field)(command)
         return command
 
     return decorate
