@@ -28,7 +28,8 @@ class Command(NamedTuple):
 
 
 def _on_products(folder: Path) -> Iterator[Command]:
-    run, dataset = folder / "run", polyprep.Dataset(folder / "dataset")
+    run = folder / "run"
+    dataset = polyprep.Dataset(folder / "dataset")
     outfit = dataset.table("kept_outfits", split="test")["item_rows"][0].as_py()
     products = dataset.table("items")["product_id"].take(outfit).to_pylist()
     for title in ("complete, the first time", "complete"):
@@ -38,7 +39,9 @@ def _on_products(folder: Path) -> Iterator[Command]:
 
 def _on_catalogue(folder: Path, raw: Path) -> Iterator[Command]:
     """Later ones need what earlier ones make."""
-    dataset, run, scores = folder / "dataset", folder / "run", folder / "scores.csv"
+    dataset = folder / "dataset"
+    run = folder / "run"
+    scores = folder / "scores.csv"
     yield Command("evaluate a run", "evaluate", [run], {})
     yield from _on_products(folder)
     for name in ("score", "complete"):
@@ -71,8 +74,10 @@ def commands(bench: Bench) -> Rows:
     if not bench.dataset:
         return
     for copies in (1, 10):
-        raw, folder = write_copies(bench.scratch(), polyprep.Dataset(bench.dataset), copies), bench.scratch()
-        dataset, recipe = folder / "dataset", ["--set", "epochs=1", "--set", "precision=int8"]
+        raw = write_copies(bench.scratch(), polyprep.Dataset(bench.dataset), copies)
+        folder = bench.scratch()
+        dataset = folder / "dataset"
+        recipe = ["--set", "epochs=1", "--set", "precision=int8"]
         yield alone(f"build, {copies} x", command("build", raw, dataset, "--no-export"))
         yield alone(f"embed in int8, {copies} x", command("embed", dataset, "--precision", "int8"))
         yield alone(f"train one epoch, {copies} x", command("train", dataset, folder / "run", *recipe))

@@ -15,7 +15,8 @@ TOP, QUERIES_AT_ONCE, WARM_QUERIES = 10, 256, 200
 
 def write_questions(path: Path, dataset: polyprep.Dataset, count: int) -> Path:
     """Three products each, and a wanted category that none of them has, if there are several."""
-    products, rng = dataset.table("products", ["product_id", "category"]).to_pandas(), np.random.default_rng(0)
+    products = dataset.table("products", ["product_id", "category"]).to_pandas()
+    rng = np.random.default_rng(0)
     categories = products["category"].unique()
     wanted = rng.choice(categories[::2], count)
     others = products[~products["category"].isin(categories[::2])] if len(categories) > 1 else products
@@ -26,7 +27,8 @@ def write_questions(path: Path, dataset: polyprep.Dataset, count: int) -> Path:
 
 def save_arrays(run: Path, dataset: polyprep.Dataset, questions: Path, out: Path) -> Path:
     """What NumPy starts from: the queries and the candidates of each category, with the prior as a last column."""
-    completer, table = polyprep.Scorer(run, dataset=dataset).completer, pd.read_csv(questions)
+    completer = polyprep.Scorer(run, dataset=dataset).completer
+    table = pd.read_csv(questions)
     vectors = completer.products.vectors[completer.assortment.rows(table["product_id"].tolist())]
     queries = np.pad(vectors.reshape(len(table) // 3, 3, -1).mean(axis=1), ((0, 0), (0, 1)), constant_values=1)
     arrays = {}
@@ -64,7 +66,8 @@ def batch(run: str, dataset: str, questions: str, out: str) -> Timed:
 
 def warm_query(run: str, dataset: str, questions: str, task: str) -> Timed:
     """The median. `task` is 'one category' or 'whole outfits'."""
-    scorer, seconds = polyprep.Scorer(run, dataset=dataset), []
+    scorer = polyprep.Scorer(run, dataset=dataset)
+    seconds = []
     for _, rows in pd.read_csv(questions, nrows=3 * WARM_QUERIES).groupby("outfit_id"):
         items = [polyprep.Item(product=product_id) for product_id in rows["product_id"]]
         wanted = rows["wanted"].iloc[0] if task == "one category" else ()

@@ -19,7 +19,8 @@ def _count(raw: Path) -> str:
 
 def build(bench: Bench) -> Rows:
     for raw in map(bench.raw, (150, 3000)):
-        api, cli = call("ours.build", raw, bench.scratch()), command("build", raw, bench.scratch(), "--keep", "all")
+        api = call("ours.build", raw, bench.scratch())
+        cli = command("build", raw, bench.scratch(), "--keep", "all")
         for name, contender in (("Pillow and NumPy", "scripts.build"), ("datasets", "with_datasets.build")):
             yield versus(f"build, {_count(raw)}", name, call(contender, raw, bench.scratch()), api, cli, 1e-9)
 
@@ -27,15 +28,19 @@ def build(bench: Bench) -> Rows:
 def stats(bench: Bench) -> Rows:
     others = {"Pillow and NumPy": "scripts", "DataLoader": "with_torch", "OpenCV": "with_opencv"}
     for raw in map(bench.raw, (150, 3000)):
-        api, cli = call("ours.stats", raw / "images"), command("stats", raw / "images")
+        api = call("ours.stats", raw / "images")
+        cli = command("stats", raw / "images")
         for name, module in others.items():
             yield versus(f"stats, {_count(raw)}", name, call(f"{module}.stats", raw / "images"), api, cli, 1e-4)
 
 
 def normalize(bench: Bench) -> Rows:
     for outfits in (150, 3000):
-        raw, dataset, reference = bench.raw(outfits), bench.built(outfits), bench.scratch().with_suffix(".json")
-        ours, theirs = bench.scratch(), bench.scratch()
+        raw = bench.raw(outfits)
+        dataset = bench.built(outfits)
+        reference = bench.scratch().with_suffix(".json")
+        ours = bench.scratch()
+        theirs = bench.scratch()
         reference.write_text(json.dumps(REFERENCE))
         api = call("ours.normalize", dataset, ours, json.dumps(REFERENCE))
         cli = command("normalize", bench.built(outfits), "--reference", reference, "--write", bench.scratch())
@@ -47,16 +52,15 @@ def normalize(bench: Bench) -> Rows:
 
 def negatives(bench: Bench) -> Rows:
     for outfits in (2000, REAL_OUTFITS):
-        api, loop = (
-            call("ours.negatives", bench.built(outfits, False)),
-            call("scripts.negatives", bench.raw(outfits, False)),
-        )
+        api = call("ours.negatives", bench.built(outfits, False))
+        loop = call("scripts.negatives", bench.raw(outfits, False))
         yield versus(f"negatives, {api.result[0]:,} outfits", "Python loop", loop, api, None, 0)
 
 
 def choice(bench: Bench) -> Rows:
     log = polyprep.display.simulate(bench.scratch().with_suffix(".csv"), searches=2000, page=34)
-    theirs, api = call("with_statsmodels.choice", log), call("ours.choice", log)
+    theirs = call("with_statsmodels.choice", log)
+    api = call("ours.choice", log)
     yield versus("choice fit, 2,000 searches", "statsmodels", theirs, api, command("display", "choice", log), 2e-3)
     for name in ("engagement", "rerank"):
         yield alone(f"display {name}, 2,000 searches", command("display", name, log))
@@ -72,20 +76,23 @@ def _label_steps(dataset: Path, size: str) -> Rows:
 
 
 def growth(bench: Bench) -> Rows:
-    raw, dataset = bench.raw(REAL_OUTFITS), bench.scratch()
+    raw = bench.raw(REAL_OUTFITS)
+    dataset = bench.scratch()
     size = _count(raw)
     yield alone(f"build, {size}", command("build", raw, dataset, "--keep", "all"))
     yield alone(f"build with nothing changed, {size}", command("build", raw, dataset, "--keep", "all"))
     yield alone(f"export, {size}", command("export", dataset, bench.scratch()))
     yield alone(f"verify with the export, {size}", command("verify", dataset))
-    scan, again = call("ours.stats", raw / "images"), command("stats", dataset, "--split", "all")
+    scan = call("ours.stats", raw / "images")
+    again = command("stats", dataset, "--split", "all")
     yield versus(f"stats again, {size}", "polyprep's own scan", scan, call("ours.stats", dataset), again, 1e-12)
     cli = command("filter", dataset, "--min-items", 5)
     refiltered = call("ours.refilter", dataset)._replace(result=scan.result)
     yield versus(f"filter again, {size}", "polyprep's own scan", scan, refiltered, cli, 0)
     yield alone(f"report, {size}", command("report", dataset))
     for outfits in (REAL_OUTFITS, 10 * REAL_OUTFITS):
-        dataset, size = bench.scratch(), f"labels of {outfits:,} outfits"
+        dataset = bench.scratch()
+        size = f"labels of {outfits:,} outfits"
         yield alone(f"build, {size}", command("build", bench.raw(outfits, False), dataset, "--keep", "all"))
         yield from _label_steps(dataset, size)
 
@@ -93,11 +100,13 @@ def growth(bench: Bench) -> Rows:
 def catalogue(bench: Bench) -> Rows:
     for products, outfits, pool in ((500, 400, bench.pool), (20_000, 15_000, bench.pool), (20_000, 50_000, None)):
         raw = write_catalogue(bench.scratch(), products, outfits, pool)
-        api, cli = call("ours.convert", raw, bench.scratch()), command("convert", raw, bench.scratch())
+        api = call("ours.convert", raw, bench.scratch())
+        cli = command("convert", raw, bench.scratch())
         job = f"convert, {outfits:,} outfits of {products:,} products {'with' if pool else 'without'} photos"
         yield versus(job, "pandas and SciPy", call("with_pandas.convert", raw, bench.scratch()), api, cli, 1e-9)
     for products, outfits in ((50_000, 125_000), (100_000, 250_000), (200_000, 500_000)):
-        raw, dataset = write_catalogue(bench.scratch(), products, outfits, None), bench.scratch()
+        raw = write_catalogue(bench.scratch(), products, outfits, None)
+        dataset = bench.scratch()
         size = f"{outfits:,} outfits of {products:,} products"
         yield alone(f"build, {size}", command("build", raw, dataset))
     yield from _label_steps(dataset, size)

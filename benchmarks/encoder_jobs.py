@@ -28,8 +28,10 @@ def _ours(bench: Bench, dataset: Path, **settings: str) -> Timing:
 
 
 def _openvino(bench: Bench, name: str, photos: Path) -> Timing:
-    checkpoint, python = locate(name, "image"), bench.peers and bench.peers / "bin/python"
-    model, constants = bench.work / f"{Path(name).name}.xml", Preprocessor(checkpoint, None)
+    checkpoint = locate(name, "image")
+    python = bench.peers and bench.peers / "bin/python"
+    model = bench.work / f"{Path(name).name}.xml"
+    constants = Preprocessor(checkpoint, None)
     if not model.exists():
         call("with_openvino.convert", checkpoint.folder, model, python=python)
     return call("with_openvino.embed", model, photos, constants.mean, constants.std, bench.scratch(), python=python)
@@ -43,10 +45,12 @@ def embed(bench: Bench) -> Rows:
         inputs.append((bench.dataset, polyprep.export(bench.dataset, bench.scratch()) / "images"))
     for dataset, photos in inputs:
         if bench.peers and bench.device == "cpu":
-            name, theirs = "OpenVINO", _openvino(bench, RESNET, photos)
+            name = "OpenVINO"
+            theirs = _openvino(bench, RESNET, photos)
         else:
             folder = photos if any(map(Path.is_dir, photos.iterdir())) else photos.parent
-            name, theirs = "a DataLoader", call("with_torch.embed", folder, bench.device, bench.scratch())
+            name = "a DataLoader"
+            theirs = call("with_torch.embed", folder, bench.device, bench.scratch())
         for precision in ("auto", "int8") if bench.device == "cpu" else ("auto",):
             flags = ["--text-encoder", "none", "--precision", precision, "--device", bench.device]
             api = _ours(bench, dataset, text_encoder="none", precision=precision)
@@ -72,11 +76,13 @@ def transformers(bench: Bench) -> Rows:
 def texts(bench: Bench) -> Rows:
     if not (bench.peers and bench.text):
         return
-    dataset, listing = polyprep.build(bench.text, bench.scratch(), keep="all", export=False), bench.scratch()
+    dataset = polyprep.build(bench.text, bench.scratch(), keep="all", export=False)
+    listing = bench.scratch()
     every_name = item_names(dataset)
     names = sorted({every_name[row] for row in dataset.kept().rows} - {""})
     listing.write_text(json.dumps(names))
-    ours, python = _ours(bench, dataset.path), bench.peers / "bin/python"
+    ours = _ours(bench, dataset.path)
+    python = bench.peers / "bin/python"
     for backend in ("torch", "onnx", "openvino"):
         model = bench.scratch()
         call("with_openvino.convert_text", locate(MINILM, "text").folder, backend, model, python=python)

@@ -20,7 +20,8 @@ def photo_pool(folder: Path | None) -> list[bytes]:
     """The JPEGs of a folder or, without one, textured drawings of 400 pixels and about 25 KB."""
     if folder:
         return [path.read_bytes() for path in sorted(folder.rglob("*.jpg"))]
-    rng, pool = np.random.default_rng(0), []
+    rng = np.random.default_rng(0)
+    pool = []
     for shape in list(SHAPES) * 20:
         red, green, blue = rng.integers(20, 230, 3).tolist()
         drawing = draw_item(shape, (red, green, blue), "checked", rng)
@@ -52,9 +53,11 @@ def write_catalogue(folder: Path, products: int, outfits: int, pool: list[bytes]
     pd.DataFrame(table).to_csv(folder / "products.csv", index=False)
 
     popularity = 1 / (np.arange(products) + 20)
-    chosen, sizes = rng.choice(products, (outfits, 8), p=popularity / popularity.sum()), rng.integers(3, 9, outfits)
+    chosen = rng.choice(products, (outfits, 8), p=popularity / popularity.sum())
+    sizes = rng.integers(3, 9, outfits)
     repeats = np.arange(1, outfits, 5)
-    chosen[repeats, 1:], sizes[repeats] = chosen[repeats - 1, 1:], sizes[repeats - 1]
+    chosen[repeats, 1:] = chosen[repeats - 1, 1:]
+    sizes[repeats] = sizes[repeats - 1]
     outfit_ids = np.array([f"look-{number}" for number in range(outfits)])
     uses = {"outfit_id": outfit_ids.repeat(sizes), "product_id": ids[chosen[np.arange(8) < sizes[:, None]]]}
     pd.DataFrame(uses).to_csv(folder / "outfits.csv", index=False)
@@ -93,7 +96,8 @@ def write_first_products(folder: Path, dataset: Dataset, count: int) -> Path:
 
 def write_dump(folder: Path, outfits: int, pool: list[bytes] | None) -> Path:
     """Outfits of 4 to 8 items, 6.5 on average."""
-    rng, tid = np.random.default_rng(outfits), 10**7
+    rng = np.random.default_rng(outfits)
+    tid = 10**7
     folder.mkdir(parents=True)
     for number, (split, share) in enumerate(SPLIT_SHARES.items(), 1):
         records = []
@@ -101,7 +105,8 @@ def write_dump(folder: Path, outfits: int, pool: list[bytes] | None) -> Path:
             items = []
             for index, category in enumerate(rng.choice(CATEGORIES, rng.choice([4, 5, 6, 7, 8, 8, 8, 6])).tolist(), 1):
                 tid += 1
-                name, url = f"brand{tid % 997} colour{tid % 41} garment{category}", f"http://images.invalid/?tid={tid}"
+                name = f"brand{tid % 997} colour{tid % 41} garment{category}"
+                url = f"http://images.invalid/?tid={tid}"
                 items.append(
                     {"index": index, "name": name, "price": 20.0, "likes": 5, "image": url, "categoryid": category}
                 )

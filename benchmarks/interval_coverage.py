@@ -24,7 +24,8 @@ def _values(scores: np.ndarray) -> dict[str, float | None]:
 
 
 def _figures(scores: np.ndarray) -> dict[str, Figure]:
-    labels, sources = np.tile([1, 0], len(scores)), np.arange(len(scores)).repeat(2)
+    labels = np.tile([1, 0], len(scores))
+    sources = np.arange(len(scores)).repeat(2)
     resampled = resampled_metrics(labels, scores[:, :2].ravel(), THRESHOLD, sources)
     credit = (scores.argmax(axis=1) == 0)[:, None].astype(float)
     resampled["fitb"] = resampled_ratios(credit, np.ones_like(credit))[:, 0]
@@ -33,7 +34,8 @@ def _figures(scores: np.ndarray) -> dict[str, Figure]:
 
 def coverage(outfits: int, seeds: int, trials: int) -> dict[str, float]:
     """By metric. With one seed, the models are fixed; with more, the truth is the mean over all seeds."""
-    rng, spread = np.random.default_rng(0), SKILL_SPREAD * (seeds > 1)
+    rng = np.random.default_rng(0)
+    spread = SKILL_SPREAD * (seeds > 1)
     first_truth, other_truth = map(_values, _scores(rng, 400_000, np.array(SKILLS)))
     covered = dict.fromkeys(first_truth, 0)
     for _ in range(trials):

@@ -50,7 +50,8 @@ def _padded(examples: list[Any]) -> dict[str, Any]:
 
 def theirs(checkout: str, dataset: str, export: str, split: str, key: str, workers: str) -> Timed:
     sys.path.insert(0, checkout)
-    source, vectors = polyprep.Dataset(dataset), None
+    source = polyprep.Dataset(dataset)
+    vectors = None
     if key == "image":
         by_product = polyprep.features(source, text_encoder="none")["image"]
         item_ids, product_rows = source.table("items", ["item_id", "product_row"]).to_pydict().values()

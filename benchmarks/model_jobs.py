@@ -12,7 +12,8 @@ def train(bench: Bench) -> Rows:
     for batch in (32, 256) if bench.device == "cpu" else (32, 256, 1024):
         arguments = (bench.device, 512 if bench.device == "cpu" else 20 * batch, batch)
         job = f"training, {2 * arguments[1]:,} outfits in steps of {2 * batch}"
-        theirs, api = call("with_torch.train", *arguments), call("ours_torch.train", *arguments)
+        theirs = call("with_torch.train", *arguments)
+        api = call("ours_torch.train", *arguments)
         yield versus(job, "nn.TransformerEncoder", theirs, api, None, 0)
         for part in ("Mish", "dropout") if bench.device == "cpu" else ():
             plainer = call("ours_torch.train_with_torchs", part, *arguments[1:])
@@ -21,7 +22,8 @@ def train(bench: Bench) -> Rows:
 
 def complete(bench: Bench) -> Rows:
     """The run reads attributes alone, so that nothing needs embedding. Vectors have the same size for any run."""
-    run, training_raw = bench.scratch(), write_catalogue(bench.scratch(), 2000, 1500, None)
+    run = bench.scratch()
+    training_raw = write_catalogue(bench.scratch(), 2000, 1500, None)
     polyprep.train(polyprep.build(training_raw, bench.scratch(), export=False), run, text_encoder="none", epochs=1)
     for products, categories, queries in (
         (5000, 40, 1000),
@@ -66,7 +68,8 @@ def whole(bench: Bench) -> Rows:
     if not bench.dataset:
         return
     raw = write_copies(bench.scratch(), polyprep.Dataset(bench.dataset), 1)
-    ours, theirs = call("ours_torch.whole", raw, bench.scratch()), call("usual_script.whole", raw, 12)
+    ours = call("ours_torch.whole", raw, bench.scratch())
+    theirs = call("usual_script.whole", raw, 12)
     job = f"tables to evaluated model: AUC {ours.result:.3f} against {theirs.result:.3f}"
     yield versus(job, "pandas, DataLoader, nn.TransformerEncoder", theirs, ours, ours, 1)
 

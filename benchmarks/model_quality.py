@@ -48,7 +48,10 @@ def _bare_items(dataset: polyprep.Dataset, folder: Path) -> pd.DataFrame:
 
 
 def _verdicts(scorer: polyprep.Scorer, items: pd.DataFrame) -> str:
-    rng, real, with_copy, of_one_category = np.random.default_rng(0), [], [], []
+    rng = np.random.default_rng(0)
+    real = []
+    with_copy = []
+    of_one_category = []
     pools = {key: of.drop_duplicates("product")["row"].to_numpy() for key, of in items.groupby("category_id")}
     for _, outfit in items.groupby("set_id"):
         if len(rows := outfit["row"].to_numpy()) < 2:
@@ -58,7 +61,8 @@ def _verdicts(scorer: polyprep.Scorer, items: pd.DataFrame) -> str:
         with_copy.append(np.where(np.arange(len(rows)) == replaced, rows[kept], rows))
         if len(pool := pools[outfit["category_id"].iloc[kept]]) >= len(rows):
             of_one_category.append(rng.choice(pool, len(rows), replace=False))
-    own_items, outfits = list(items["item"]), [*real, *with_copy, *of_one_category]
+    own_items = list(items["item"])
+    outfits = [*real, *with_copy, *of_one_category]
     places = RaggedArray(items["row"].searchsorted(np.concatenate(outfits)), np.array(list(map(len, outfits))))
     verdicts = scorer.verdicts(own_items, places, list(map(str, range(len(places)))))
     ends = [len(real), 2 * len(real)]

@@ -16,7 +16,8 @@ from polyprep.workflows import building, inspection, single_steps
 
 def function(name: str, given: str) -> Timed:
     """Any public function, with its arguments and keywords as JSON. What its own module imports is not timed."""
-    (arguments, keywords), public = json.loads(given), getattr(polyprep, name)
+    arguments, keywords = json.loads(given)
+    public = getattr(polyprep, name)
     return Timed(best_of(1, lambda: public(*arguments, **keywords)).seconds, None)
 
 
@@ -45,7 +46,8 @@ def normalize(dataset: str, out: str, reference: str) -> None:
 
 
 def negatives(path: str) -> Timed:
-    dataset, rng = polyprep.Dataset(path), np.random.default_rng(0)
+    dataset = polyprep.Dataset(path)
+    rng = np.random.default_rng(0)
     sampler = Sampler(ItemCodes.of(dataset), dataset.kept("train"), "k*", 7)
     seconds, drawn = best_of(3, lambda: sampler.draw(rng).outfits)
     return Timed(seconds, [len(drawn), len(drawn.rows)])

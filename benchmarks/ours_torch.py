@@ -38,11 +38,14 @@ def whole(raw: str, out: str) -> float | None:
 
 
 def train(device: str, outfits: str, batch: str) -> Timed:
-    (arrays, pairs), settings, where = training_data(int(outfits)), TrainSettings(preset="paper"), torch.device(device)
+    arrays, pairs = training_data(int(outfits))
+    settings = TrainSettings(preset="paper")
+    where = torch.device(device)
     items = FeatureTables.of({name: Features(array, np.arange(len(array))) for name, array in arrays.items()}, where)
     network = OutfitTransformer(settings, InputSizes(dimensions={"image": 512, "text": 384})).to(where)
     weights = torch.ones(pairs.shape[:2], device=where)
-    epoch, no_labels = Epoch(pairs.to(where), weights, weights, weights[:, 0]), ItemLabels(*torch.zeros(3, 1))
+    epoch = Epoch(pairs.to(where), weights, weights, weights[:, 0])
+    no_labels = ItemLabels(*torch.zeros(3, 1))
     stepper = Stepper(Objective(network, no_labels, settings), items, epoch, Processes(where))
     seconds = time_steps(lambda rows: stepper(rows, 1), int(outfits), int(batch), device)
     return Timed(seconds, [sum(parameter.numel() for parameter in network.parameters())])

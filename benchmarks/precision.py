@@ -58,7 +58,8 @@ def _write_own_items(dataset: polyprep.Dataset, folder: Path) -> Path:
 
 
 def _largest_change(run: str, work: Path) -> float:
-    batch, out = _write_own_items(Run(run).dataset(None), work), work / "scores.parquet"
+    batch = _write_own_items(Run(run).dataset(None), work)
+    out = work / "scores.parquet"
     here = pd.DataFrame(polyprep.score(run, batch=batch))["score"]
     command = [sys.executable, "-m", "polyprep", "score", run, "--batch", str(batch), "--out", str(out)]
     subprocess.run(command, env=os.environ | OLDER_CPU, check=True, capture_output=True)

@@ -42,13 +42,15 @@ def read_splits(raw: str) -> dict[str, Outfits]:
 
 def draw_negatives(outfits: Outfits) -> Outfits:
     """k* with k = 7."""
-    pools, real = defaultdict(list), {frozenset(item["image"] for item in outfit) for outfit in outfits}
+    pools = defaultdict(list)
+    real = {frozenset(item["image"] for item in outfit) for outfit in outfits}
     for outfit in outfits:
         for item in outfit:
             pools[item["categoryid"]].append(item)
     negatives = []
     for outfit in outfits:
-        negative, held = list(outfit), {item["image"] for item in outfit}
+        negative = list(outfit)
+        held = {item["image"] for item in outfit}
         for place in random.sample(range(len(outfit)), min(7, len(outfit) - 2)):
             for _ in range(50):
                 candidate = random.choice(pools[outfit[place]["categoryid"]])

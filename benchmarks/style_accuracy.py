@@ -37,11 +37,10 @@ def main(run: str, datasets: tuple[str, ...]) -> None:
     for method in ("paper", "calibrated", "multi"):
         tables = [polyprep.style(run, dataset=name, split="all", names_only=True, method=method) for name in datasets]
         table = pd.concat(tables).dropna().groupby("outfit_id").last()
-        known, scores = labels[labels.index.isin(table.index)], table[list(KEYWORDS)]
-        styles, fits = (
-            known.value_counts().loc[lambda counts: counts >= MIN_OUTFITS].index,
-            scores.div(table["score"], axis=0),
-        )
+        known = labels[labels.index.isin(table.index)]
+        scores = table[list(KEYWORDS)]
+        styles = known.value_counts().loc[lambda counts: counts >= MIN_OUTFITS].index
+        fits = scores.div(table["score"], axis=0)
         firsts = scores.loc[known.index].idxmax(axis=1).value_counts(normalize=True)
         cases = [(fits, known), (fits, known[known.index % 2 == 1]), (scores, known)]
         aucs = " | ".join(_macro_auc(*case, styles) for case in cases)

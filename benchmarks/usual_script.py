@@ -38,7 +38,8 @@ class Transformer(nn.Module):
         super().__init__()
         layer = nn.TransformerEncoderLayer(WIDTH, 4, 512, 0.3, F.mish, batch_first=True, norm_first=True)
         self.encoder = nn.TransformerEncoder(layer, 2, enable_nested_tensor=False)
-        self.project, self.head = nn.Linear(512, WIDTH), nn.Linear(WIDTH, 1)
+        self.project = nn.Linear(512, WIDTH)
+        self.head = nn.Linear(WIDTH, 1)
         self.outfit_token = nn.Parameter(0.02 * torch.randn(WIDTH))
 
     def forward(self, features: Tensor, is_padding: Tensor) -> Tensor:

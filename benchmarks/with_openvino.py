@@ -61,11 +61,14 @@ def embed(model: str, folder: str, mean: str, std: str, out: str) -> list[float]
         image = ImageOps.pad(Image.open(path).convert("RGB"), (SIDE, SIDE), Image.Resampling.BILINEAR, "white")
         return (np.ascontiguousarray(np.asarray(image).transpose(2, 0, 1)) - centre) / spread
 
-    network, paths, features = openvino.compile_model(model, "CPU"), sorted(Path(folder).rglob("*.jpg")), []
+    network = openvino.compile_model(model, "CPU")
+    paths = sorted(Path(folder).rglob("*.jpg"))
+    features = []
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         coming = pool.map(load, paths[:BATCH])
         for start in range(BATCH, len(paths) + BATCH, BATCH):
-            batch, coming = np.stack(list(coming)), pool.map(load, paths[start : start + BATCH])
+            batch = np.stack(list(coming))
+            coming = pool.map(load, paths[start : start + BATCH])
             features.append(network(batch)[0])
     np.save(out, np.concatenate(features))
     return _direction(np.concatenate(features))

@@ -11,9 +11,11 @@ from scipy import sparse
 
 def _looks(uses: pd.DataFrame) -> np.ndarray:
     """Each use's look, from the product of the outfit-by-product matrix with itself."""
-    outfit, product = pd.factorize(uses["outfit_id"])[0], pd.factorize(uses["product_id"])[0]
+    outfit = pd.factorize(uses["outfit_id"])[0]
+    product = pd.factorize(uses["product_id"])[0]
     holds = (sparse.csr_matrix((np.ones(len(uses)), (outfit, product))) > 0).astype(np.int16)
-    pairs, sizes = (holds @ holds.T).tocoo(), holds.getnnz(axis=1)
+    pairs = (holds @ holds.T).tocoo()
+    sizes = holds.getnnz(axis=1)
     is_alike = 2 * pairs.data > np.minimum(sizes[pairs.row], sizes[pairs.col])
     links = sparse.coo_matrix((pairs.data[is_alike], (pairs.row[is_alike], pairs.col[is_alike])), pairs.shape)
     return sparse.csgraph.connected_components(links)[1][outfit]

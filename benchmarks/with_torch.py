@@ -88,7 +88,8 @@ def time_steps(step: Any, outfits: int, batch: int, device: str) -> float:
 
 def train(device: str, outfits: str, batch: str) -> Timed:
     arrays, pairs = training_data(int(outfits))
-    features, pairs = {name: torch.from_numpy(array).to(device) for name, array in arrays.items()}, pairs.to(device)
+    features = {name: torch.from_numpy(array).to(device) for name, array in arrays.items()}
+    pairs = pairs.to(device)
     network = PaddedTransformer(0.3).to(device)
     optimizer = torch.optim.AdamW(network.parameters(), 2e-5)
     labels = torch.tensor([1.0, 0.0], device=device).repeat(int(batch))

@@ -16,7 +16,8 @@ json_flag = click.option("--json", "as_json", is_flag=True, help="Print one JSON
 
 
 def _option(name: str, field: FieldInfo) -> Callable[[Command], Command]:
-    flag, kinds = name.replace("_", "-"), list(leaves(field.annotation))
+    flag = name.replace("_", "-")
+    kinds = list(leaves(field.annotation))
     details: dict[str, Any] = {"help": field.description, "multiple": get_origin(field.annotation) is tuple}
     if SWITCH in field.metadata:
         return click.option(

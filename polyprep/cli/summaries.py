@@ -19,7 +19,8 @@ def triple(values: Sequence[float]) -> str:
 
 
 def _conversion(source: Source) -> None:
-    outfits, items = sum(source.outfits.values()), sum(source.items.values())
+    outfits = sum(source.outfits.values())
+    items = sum(source.items.values())
     name = " ".join(filter(None, [source.name, source.variant]))
     click.echo(f"Source: {name}, {outfits:,} outfits and {items:,} items, of {source.products:,} products")
     if source.attributes:

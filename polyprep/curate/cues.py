@@ -63,7 +63,9 @@ class Cues:
     def _backdrop_spread(self, outfits: RaggedArray) -> np.ndarray:
         """(outfits, 3): the log of each channel's deviation over an outfit's backdrops."""
         with_photo = outfits.keep(self._backdrops[outfits.rows] >= 0)
-        colours, owners, sizes = self._backdrops[with_photo.rows], with_photo.group_index, with_photo.sizes.clip(1)
+        colours = self._backdrops[with_photo.rows]
+        owners = with_photo.group_index
+        sizes = with_photo.sizes.clip(1)
         spreads = []
         for shift in (16, 8, 0):
             levels = (colours >> shift) & 255

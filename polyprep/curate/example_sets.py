@@ -69,7 +69,8 @@ class ExampleSet:
             raise no_benchmark_error(self.dataset, [self.split])
         found = (self.dataset.benchmark(name, self.split)[0] for name in ("compatibility", "blanks"))
         lines, questions = (NO_ORIGINALS if table is None else table for table in found)
-        outfits, sources = RaggedArray.from_arrow(lines["item_rows"]), np.arange(len(lines))
+        outfits = RaggedArray.from_arrow(lines["item_rows"])
+        sources = np.arange(len(lines))
         examples = Examples(outfits, np.array(lines["label"]), sources, np.zeros_like(sources))
         return examples, _blanks(questions, np.arange(len(questions)))
 

@@ -65,7 +65,8 @@ def _shortcuts(cues: Cues, pool: np.ndarray, examples: Examples) -> dict[str, fl
     aucs: dict[str, float | None] = dict.fromkeys(CUES)
     if np.bincount(examples.labels, minlength=2).min() < MIN_PER_LABEL:
         return aucs
-    model, folds = LogisticRegression(max_iter=500), GroupKFold(FOLDS, shuffle=True, random_state=0)
+    model = LogisticRegression(max_iter=500)
+    folds = GroupKFold(FOLDS, shuffle=True, random_state=0)
     divisions = list(folds.split(examples.labels, groups=examples.sources))
     for name, cue in cues.of(examples.outfits, pool).items():
         if cue is not None:
@@ -75,7 +76,9 @@ def _shortcuts(cues: Cues, pool: np.ndarray, examples: Examples) -> dict[str, fl
 
 
 def find_leaks(dataset: Dataset) -> Audit:
-    cues, shortcuts, unresolved = Cues(dataset), [], []
+    cues = Cues(dataset)
+    shortcuts = []
+    unresolved = []
 
     def check(name: str, split: str, pool: np.ndarray, examples: Examples) -> None:
         aucs = _shortcuts(cues, pool, examples)

@@ -66,7 +66,8 @@ def _band_pairs(smaller: RaggedArray, larger: RaggedArray, tokens: np.ndarray, b
     order = hashes.argsort()
     hashes, owners = hashes[order], owners[order]
     starts = np.flatnonzero(np.append(True, hashes[1:] != hashes[:-1]))
-    owners_by_hash, hashes = RaggedArray(owners, np.diff(starts, append=len(owners))), hashes[starts]
+    owners_by_hash = RaggedArray(owners, np.diff(starts, append=len(owners)))
+    hashes = hashes[starts]
     partner_by_hash = np.full(len(hashes), -1)
 
     for probes, probing in _hashed_subsets(larger, tokens, band, as_smaller=False):
@@ -122,7 +123,8 @@ class Looks:
 
     def repeats(self, earlier: np.ndarray, later: np.ndarray) -> np.ndarray:
         """Whether each of the `later` outfits is like one of the `earlier`. Both are indices."""
-        earlier_outfits, later_outfits = self.outfits.take(earlier), self.outfits.take(later)
+        earlier_outfits = self.outfits.take(earlier)
+        later_outfits = self.outfits.take(later)
         is_repeat = np.zeros(len(later), bool)
         for _, found in self._pairs(earlier_outfits, later_outfits):
             is_repeat[found] = True

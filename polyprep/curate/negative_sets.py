@@ -66,7 +66,8 @@ def _draw_split(
     # Questions have a stream of their own, so all sets of one seed share them.
     negative_rng, blank_rng = np.random.default_rng([settings.seed, SPLITS.index(split)]).spawn(2)
     negatives = sampler.draw(negative_rng, settings.per_outfit)
-    examples, blanks = Examples.pair(positives, negatives), draw_blanks(sampler, blank_rng)
+    examples = Examples.pair(positives, negatives)
+    blanks = draw_blanks(sampler, blank_rng)
 
     def write(table: str, sources: np.ndarray, labels: np.ndarray, columns: dict[str, Any]) -> None:
         origin = {name: kept[name].take(sources) for name in origin_columns}
@@ -102,7 +103,8 @@ def _note_if_types_are_categories(dataset: Dataset) -> None:
 
 
 def negatives_step(draft: Draft, settings: NegativeSettings) -> None:
-    dataset, name = Dataset(draft), settings.set_name
+    dataset = Dataset(draft)
+    name = settings.set_name
     dataset.step("filter")
     for other in dataset.negative_sets:
         if other != name and other.lower() == name.lower():  # one folder, on most Mac and Windows disks

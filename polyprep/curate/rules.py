@@ -104,7 +104,8 @@ class NegativeRules:
         return None
 
     def _examples(self, name: str, split: str, kept: RaggedArray) -> Iterator[str]:
-        step, examples = self.dataset.negative_set(name), Examples.load(self.dataset, name, split)
+        step = self.dataset.negative_set(name)
+        examples = Examples.load(self.dataset, name, split)
         strategy, counts = step.settings["strategy"], step.summary[split]
         expected = np.tile([1] + [0] * step.settings["per_outfit"], counts["positives"])
         if not _same(examples.labels, expected):

@@ -75,7 +75,8 @@ class _Selection:
         self.group, self.semantic = classify_categories(self.items, overrides)
         self.listed = listed_items(self.outfits, self.items)
         self.outfit_of_item = self.listed.group_index
-        self.item_rejections, self.outfit_rejections = Rejections(len(self.items)), Rejections(len(self.outfits))
+        self.item_rejections = Rejections(len(self.items))
+        self.outfit_rejections = Rejections(len(self.outfits))
 
     def decide(self) -> None:
         self.item_rejections.reject(np.asarray(self.items["outside_split"]), "belongs to another split")
@@ -130,7 +131,8 @@ class _Selection:
         outfit_ids, product_ids = (["outfit_id"], ["product_id"]) if self.dataset.source.is_catalogue else ([], [])
         outfits = self.dataset.table("outfits", [*OUTFIT_COLUMNS, *outfit_ids], split)
         items = self.dataset.table("items", [*ITEM_COLUMNS, *outfit_ids, *product_ids, *PHOTO_COLUMNS], split)
-        rows, own_outfits = np.asarray(items["row"]), _is_in(self.outfits["split"], [split])
+        rows = np.asarray(items["row"])
+        own_outfits = _is_in(self.outfits["split"], [split])
         kept = self.listed.keep(self.item_rejections.kept).take(own_outfits)
         kept_in_split = RaggedArray(rows.searchsorted(kept.rows), kept.sizes)
 

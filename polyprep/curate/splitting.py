@@ -26,7 +26,8 @@ def _deal_groups(sizes: np.ndarray, shares: np.ndarray, rng: np.random.Generator
     shuffled = rng.permutation(len(sizes))
     is_large = sizes[shuffled] > LARGE_GROUP * sizes.sum()
     large, small = shuffled[is_large], shuffled[~is_large]
-    splits, lacking = np.zeros(len(sizes), np.int64), shares * sizes.sum()
+    splits = np.zeros(len(sizes), np.int64)
+    lacking = shares * sizes.sum()
 
     # Each goes where most is lacking. So the largest go to train, and none comes to dominate a test.
     is_empty = shares > 0
@@ -50,7 +51,8 @@ def _cut_between_products(products: RaggedArray, shares: np.ndarray, rng: np.ran
     Random values are averaged to and fro between outfits and their products, until outfits that share products have
     close ones. Valid and test then take the two ends of that line.
     """
-    outfit_of_item, uses = products.group_index, np.bincount(products.rows).clip(1)
+    outfit_of_item = products.group_index
+    uses = np.bincount(products.rows).clip(1)
     position = rng.standard_normal(len(products))
     for _ in range(SMOOTHING_ROUNDS):
         product_position = np.bincount(products.rows, position[outfit_of_item]) / uses
@@ -71,7 +73,8 @@ def _commonest(values: RaggedArray) -> np.ndarray:
 def _from_json(extras: pa.ChunkedArray) -> dict[str, pa.Array]:
     """The columns that an `extra` column holds, as text."""
     texts = pc.unique(extras).drop_null()
-    records, rows = list(map(json.loads, texts.to_pylist())), pc.index_in(extras, texts)
+    records = list(map(json.loads, texts.to_pylist()))
+    rows = pc.index_in(extras, texts)
     names = dict.fromkeys(name for record in records for name in record)
     return {column_name(name): pa.array([str(record.get(name)) for record in records]).take(rows) for name in names}
 
@@ -110,14 +113,16 @@ def assign_splits(tables: ConvertedTables, settings: SplitSettings | None) -> As
     settings = settings or SplitSettings()
     if settings.by == BY_SOURCE:
         raise PolyprepError("the source has no splits of its own; split it by outfit, product or a column")
-    shares, rng = np.array(settings.shares), np.random.default_rng(settings.seed)
+    shares = np.array(settings.shares)
+    rng = np.random.default_rng(settings.seed)
     products = RaggedArray(np.asarray(tables.items["product_row"]), tables.listed.sizes)
     outfit_of_item = products.group_index
 
     # Each item belongs to a unit, and each unit has a home split.
     if settings.by == BY_OUTFIT:
         look = Looks(products).groups()
-        unit, home = look[outfit_of_item], _deal_groups(np.bincount(look), shares, rng)
+        unit = look[outfit_of_item]
+        home = _deal_groups(np.bincount(look), shares, rng)
         splits = home[look]
     elif settings.by == BY_PRODUCT:
         splits = _cut_between_products(products, shares, rng)

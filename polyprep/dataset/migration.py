@@ -46,7 +46,8 @@ def _write_photos(stage: Stage, old: Folder, items: pa.Table) -> pa.Array:
     shard_rows = old.steps["convert"].summary["shard_rows"]
     shard_of_item = np.repeat(np.arange(len(shard_rows)), shard_rows)
     shard_starts = np.cumsum(shard_rows) - shard_rows
-    image_files, histogram_files = old.files("images"), old.files("histograms")
+    image_files = old.files("images")
+    histogram_files = old.files("histograms")
 
     @lru_cache(maxsize=1)
     def old_shard(number: int) -> tuple[list[bytes], np.ndarray]:
@@ -109,9 +110,11 @@ def stage_upgrade(draft: Draft, old: Folder) -> None:
     log.info("Upgrading %s to the current format, once", old.path)
     root = draft.path / UPGRADE_STAGE
     new_stage = partial(Stage, committed=draft.path, step="upgrade", version="")
-    convert, items = old.steps["convert"], _read(old, "items")
+    convert = old.steps["convert"]
+    items = _read(old, "items")
 
-    photos_stage, has_photos = new_stage(root / "photos"), bool(old.files("images"))
+    photos_stage = new_stage(root / "photos")
+    has_photos = bool(old.files("images"))
     numbers = _write_photos(photos_stage, old, items) if has_photos else pa.nulls(len(items), pa.int32())
 
     categories = _read(old, "categories").to_pydict()

@@ -169,7 +169,8 @@ class Dataset:
 
     def product_column(self, given: str) -> str:
         """The name of the products' category, type or attribute that a user means."""
-        name, known = column_name(given), ["category", "semantic_category", *self.source.attributes]
+        name = column_name(given)
+        known = ["category", "semantic_category", *self.source.attributes]
         if name not in known:
             raise SettingsError(f"{self.path}: its products have no column {given!r}; {suggestion(name, known)}")
         return name

@@ -30,14 +30,16 @@ class Engagement:
 
 def _mean(values: np.ndarray, clusters: np.ndarray, is_share: bool) -> tuple[float, float, float, int]:
     """A mean and its interval. Rows of one cluster, such as a search, are not independent."""
-    mean, residuals = float(values.mean()), np.bincount(clusters, values - values.mean())
+    mean = float(values.mean())
+    residuals = np.bincount(clusters, values - values.mean())
     count = np.count_nonzero(np.bincount(clusters))
     variance = float(residuals @ residuals) * count / (count - 1) / len(values) ** 2 if count > 1 else np.nan
     if not is_share:
         return mean, mean - 1.96 * variance**0.5, mean + 1.96 * variance**0.5, len(values)
     # Wilson's interval at the effective sample size stays within 0 and 1, and is not empty at either end.
     pull = 1.96**2 * (variance / (mean * (1 - mean)) if variance > 1e-18 else 1 / count)
-    centre, half = mean + pull / 2, (pull * mean * (1 - mean) + pull**2 / 4) ** 0.5
+    centre = mean + pull / 2
+    half = (pull * mean * (1 - mean) + pull**2 / 4) ** 0.5
     return mean, (centre - half) / (1 + pull), (centre + half) / (1 + pull), len(values)
 
 
@@ -84,7 +86,8 @@ def _price_bands(prices: np.ndarray, count: int) -> dict[str, np.ndarray]:
 
 def _overlap(log: SearchLog) -> pd.DataFrame:
     """Eq. 4 for each search that has both: |shared and gifted| / min(|shared|, |gifted|)."""
-    shared, gifted = log.counts("shared") > 0, log.counts("gifted") > 0
+    shared = log.counts("shared") > 0
+    gifted = log.counts("gifted") > 0
     both, *sizes = (np.bincount(log.sessions, mask) for mask in (shared & gifted, shared, gifted))
     smaller = np.minimum(*sizes)
     scores = both[smaller > 0] / smaller[smaller > 0]
@@ -127,7 +130,9 @@ def _of_dataset(dataset: Dataset) -> dict[str, pd.DataFrame]:
     rows = rows[~np.isnan(likes[rows]) & (kinds[rows] != "")]
     if not len(rows):
         raise PolyprepError(f"{dataset.path}: no classified item has likes")
-    likes, kinds, each = likes[rows], kinds[rows], np.arange(len(rows))
+    likes = likes[rows]
+    kinds = kinds[rows]
+    each = np.arange(len(rows))
     types = {name: kinds == name for name in in_type_order(kinds.tolist())}
     semantic = np.asarray(kept["semantic_category"])[rows]
     groups = {name: semantic == name for name in sorted(set(semantic))}
@@ -154,8 +159,10 @@ def engagement(log: PathLike, *, settings: EngagementSettings) -> Engagement:
         >>> shares = polyprep.display.engagement(log).tables["Share of each type"]
     """
     if kind_of(log):
-        tables, caveat = _of_dataset(Dataset(log)), ""
+        tables = _of_dataset(Dataset(log))
+        caveat = ""
     else:
         searches = SearchLog(log, [], settings)
-        tables, caveat = _of_log(searches, settings), searches.caveat
+        tables = _of_log(searches, settings)
+        caveat = searches.caveat
     return Engagement(str(log), caveat, {title: table for title, table in tables.items() if len(table)})

@@ -56,7 +56,8 @@ class _Labelled:
 
     def fit(self, rows: np.ndarray) -> tuple[Classifier, np.ndarray]:
         """A classifier that has seen only `rows`, visual words included, and its prediction for every photo."""
-        words, features = np.zeros(0), self.features
+        words = np.zeros(0)
+        features = self.features
         if self.checkpoint is None:
             some = np.random.default_rng(self.seed).permutation(rows)[:PHOTOS_FOR_WORDS]
             words = sift.learn_words([features[row] for row in some], self.seed)
@@ -66,7 +67,8 @@ class _Labelled:
             LinearSVC(C=SVM_C, class_weight="balanced", dual=False).fit(vectors[rows], self.labels[rows] == kind)
             for kind in range(len(self.types))
         ]
-        weights, bias = np.vstack([svm.coef_ for svm in svms]), np.hstack([svm.intercept_ for svm in svms])
+        weights = np.vstack([svm.coef_ for svm in svms])
+        bias = np.hstack([svm.intercept_ for svm in svms])
         classifier = Classifier(self.types, weights, bias, self.checkpoint, words)
         return classifier, classifier.scores(vectors).argmax(axis=1)
 

@@ -37,7 +37,8 @@ def _balancing_shift(shown: np.ndarray, drawn: np.ndarray, log_weights: np.ndarr
     while (high - low).max() * np.sqrt(shown.max()) > 2:
         middle = (low + high) / 2
         expected = (shown * (1 + np.tanh((log_weights + middle[:, None]) / 2))).sum(axis=1) / 2
-        low, high = np.where(expected < drawn, middle, low), np.where(expected < drawn, high, middle)
+        low = np.where(expected < drawn, middle, low)
+        high = np.where(expected < drawn, high, middle)
     return (low + high) / 2
 
 
@@ -51,7 +52,8 @@ def _convolve(first: np.ndarray, second: np.ndarray) -> np.ndarray:
 
 def _batch_moments(shown: np.ndarray, drawn: np.ndarray, log_weights: np.ndarray) -> Moments:
     urns, types = shown.shape
-    shift, counts = _balancing_shift(shown, drawn, log_weights), np.arange(drawn.max() + 1)[:, None]
+    shift = _balancing_shift(shown, drawn, log_weights)
+    counts = np.arange(drawn.max() + 1)[:, None]
     log_terms = log_binomials(shown.T[:, None], counts) + counts * (log_weights[:, None, None] + shift)
     scales = log_terms.max(axis=1, keepdims=True)
     terms = np.exp(log_terms - scales)  # (types, counts, urns)
@@ -88,7 +90,8 @@ def moments(shown: np.ndarray, drawn: np.ndarray, log_weights: np.ndarray) -> Mo
 
 
 def _one_urn(shown: Sequence[int], total: int, weights: Sequence[float]) -> tuple[np.ndarray, np.ndarray, Moments]:
-    sizes, odds = np.asarray(shown, np.int64), np.asarray(weights, float)
+    sizes = np.asarray(shown, np.int64)
+    odds = np.asarray(weights, float)
     if sizes.shape != odds.shape or (sizes < 0).any() or not (np.isfinite(odds) & (odds >= 0)).all():
         raise SettingsError("give a count shown and a finite weight for each type, none of them negative")
     sizes = sizes * (odds > 0)  # a type of weight 0 is never chosen

@@ -69,7 +69,8 @@ class SearchLog(UserTable):
 
     def tally(self, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
         """(searches, types): how many of these rows each search has of each type."""
-        searches, types = int(self.sessions.max()) + 1, len(self.types)
+        searches = int(self.sessions.max()) + 1
+        types = len(self.types)
         cells = self.sessions[rows] * types + self.kinds[rows]
         return np.bincount(cells, minlength=searches * types).reshape(searches, types)
 

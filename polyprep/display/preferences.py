@@ -72,7 +72,8 @@ def _maximise(shown: np.ndarray, chosen: np.ndarray) -> tuple[np.ndarray, np.nda
         step /= max(1, np.abs(step).max() / 3)
         while (trial := at(estimate + step))[0] < likelihood - 1e-11 * abs(null):
             step /= 2
-        estimate, (likelihood, gradient, information) = estimate + step, trial
+        estimate = estimate + step
+        likelihood, gradient, information = trial
     errors = np.append(0, np.sqrt(np.diag(np.linalg.inv(information))))
     return estimate, errors, float(likelihood), float(null)
 
@@ -84,7 +85,9 @@ def fit_weights(shown: np.ndarray, chosen: np.ndarray, types: Sequence[str]) -> 
     reach = _reachable(shown, chosen)
     comparable = reach & reach.T
     reference = int(comparable.sum(axis=1).argmax())  # person, unless it is the odd one out
-    fitted, weights, notes = np.flatnonzero(comparable[reference]), dict[str, Any](), []
+    fitted = np.flatnonzero(comparable[reference])
+    weights = dict[str, Any]()
+    notes = []
     for kind in np.flatnonzero(~comparable[reference]).tolist():
         name, other = types[kind], types[reference]
         weights[name] = 0.0 if reach[reference, kind] else None
@@ -100,7 +103,10 @@ def fit_weights(shown: np.ndarray, chosen: np.ndarray, types: Sequence[str]) -> 
     shown, chosen = shown[:, fitted], chosen[:, fitted]
     totals = chosen.sum(axis=1)
     informative = (totals > 0) & (totals < shown.sum(axis=1))
-    estimate, errors, likelihood, null = np.zeros(1), np.zeros(1), 0.0, 0.0
+    estimate = np.zeros(1)
+    errors = np.zeros(1)
+    likelihood = 0.0
+    null = 0.0
     if len(fitted) > 1:
         estimate, errors, likelihood, null = _maximise(shown[informative], chosen[informative])
     logs = {

@@ -139,15 +139,18 @@ def rerank(log: PathLike, *, settings: RerankSettings) -> Reranking:
     output = settings.out and OutputFile(settings.out, log, settings.model)
     if output and output.is_parquet:
         refuse_overlap(output.path, log)  # in a folder of Parquet files, it would become part of the log
-    searches, rng = SearchLog(log, ["position"], settings), np.random.default_rng(settings.seed)
-    clicked, order = searches.clicked, np.lexsort((searches.numbers("position", complete=True), searches.sessions))
+    searches = SearchLog(log, ["position"], settings)
+    rng = np.random.default_rng(settings.seed)
+    clicked = searches.clicked
+    order = np.lexsort((searches.numbers("position", complete=True), searches.sessions))
     pages = RaggedArray(order, np.bincount(searches.sessions))
     fitting = rng.permutation(len(pages)) < int(FITTING_SHARE * len(pages))
 
     def with_click(some: RaggedArray) -> RaggedArray:
         return some.take(some.count(clicked[some.rows]) > 0)
 
-    seen, held_out = with_click(pages.take(fitting)), pages.take(~fitting)
+    seen = with_click(pages.take(fitting))
+    held_out = pages.take(~fitting)
     scored = with_click(_three_of_each(searches, held_out, rng) if settings.protocol == "paper" else held_out)
     if not len(seen) or not len(scored):
         raise PolyprepError(f"{log}: too few searches with a click, to fit on some and score on the others")

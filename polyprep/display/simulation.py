@@ -18,12 +18,14 @@ MAX_ROWS = 50_000_000
 
 def simulate_searches(settings: SimulateSettings) -> pa.Table:
     """Clicks are independent, with odds of a search's own base times the type's weight. Position has no effect."""
-    rng, rows = np.random.default_rng(settings.seed), settings.searches * settings.page
+    rng = np.random.default_rng(settings.seed)
+    rows = settings.searches * settings.page
     search = np.repeat(np.arange(settings.searches), settings.page)
     kinds = rng.choice(len(TYPES), rows, p=SHOWN_SHARES)
     weight = np.array([1, settings.mannequin, settings.flat])[kinds]
     odds = rng.lognormal(-2.2, 0.5, settings.searches)[search] * weight
-    clicked, top_seller = rng.random(rows) < odds / (1 + odds), rng.random(rows) < 0.3
+    clicked = rng.random(rows) < odds / (1 + odds)
+    top_seller = rng.random(rows) < 0.3
     scores = (2 * np.eye(len(TYPES))[kinds] - 1 + rng.normal(0, 0.35, (rows, len(TYPES)))).round(4)
 
     def happens(chance: np.ndarray) -> np.ndarray:

@@ -34,14 +34,16 @@ def _why_unusable(counts: Counter[str], products: int) -> str | None:
 
 def choose_attributes(dataset: Dataset, product_rows: np.ndarray, asked: Sequence[str]) -> Attributes:
     """The values that these products have often enough to learn from. `asked` is columns, or 'auto' or 'none'."""
-    columns, names = _columns_of(dataset), list(map(column_name, asked))
+    columns = _columns_of(dataset)
+    names = list(map(column_name, asked))
     if names == ["none"] or (names == ["auto"] and not columns):
         return {}
     if unknown := [name for name in names if name not in columns and names != ["auto"]]:
         raise SettingsError(f"{dataset.path}: has no attribute {unknown[0]!r}; {suggestion(unknown[0], columns)}")
     products = dataset.table("products", columns if names == ["auto"] else names).take(distinct(product_rows))
 
-    usable, left_out = Counter[tuple[str, str]](), []
+    usable = Counter[tuple[str, str]]()
+    left_out = []
     for column in products.column_names:
         counts = Counter(value for value in pc.utf8_lower(products[column]).to_pylist() if not is_missing(value))
         if names == ["auto"] and (reason := _why_unusable(counts, len(products))):
@@ -65,7 +67,8 @@ def attribute_features(dataset: Dataset, attributes: Attributes, product_rows: n
         log.warning("%s lacks the attributes %s, which the run was trained with", dataset.path, ", ".join(lacking))
     wanted = distinct(product_rows[product_rows >= 0])
     places = np.full((len(wanted), len(attributes)), -1)  # of each product's ones; -1 stands for an unseen value
-    products, start = dataset.table("products", ["product_id", *present]).take(wanted), 0
+    products = dataset.table("products", ["product_id", *present]).take(wanted)
+    start = 0
     for number, (column, values) in enumerate(attributes.items()):
         if column in present:
             found = pc.index_in(pc.utf8_lower(products[column]), pa.array(values))

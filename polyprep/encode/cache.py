@@ -54,7 +54,8 @@ class FeatureCache:
 
     @classmethod
     def of(cls, dataset: Path | None, modality: str, checkpoint: Checkpoint, preprocessing: Any = None) -> Self:
-        model, versions = re.sub(r"[^\w.-]", "-", Path(checkpoint.name).name), VERSIONS[modality]
+        model = re.sub(r"[^\w.-]", "-", Path(checkpoint.name).name)
+        versions = VERSIONS[modality]
         if checkpoint.precision != "float32":  # no earlier code wrote these
             key = fingerprint(checkpoint.revision, preprocessing, *versions)
             return cls(cache_folders(dataset, f"features/{modality}-{model}-{key}.{checkpoint.precision}"))

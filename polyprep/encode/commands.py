@@ -52,7 +52,8 @@ def embed(dataset: PathLike, *, settings: EmbedSettings) -> EmbeddedCounts:
     source = Dataset(dataset)
     photos, names = photos_and_names(source)
     embedder = Embedder(source, settings.device, settings.part(Workers))
-    checkpoints, counts = _required_checkpoints(embedder, settings), EmbeddedCounts()
+    checkpoints = _required_checkpoints(embedder, settings)
+    counts = EmbeddedCounts()
     if of_images := [checkpoint for modality, checkpoint in checkpoints.items() if modality != "text"]:
         _, keys, _ = embedder.cache_images(of_images, transform_of(source), photos)
         counts["images"] = len(keys)
@@ -80,7 +81,8 @@ def features(dataset: PathLike, *, settings: EmbedSettings) -> dict[str, np.ndar
     source = Dataset(dataset)
     embedder = Embedder(source, settings.device, settings.part(Workers))
     checkpoints = _required_checkpoints(embedder, settings)
-    photos, names = source.photo_numbers("products"), item_names(source, "products")
+    photos = source.photo_numbers("products")
+    names = item_names(source, "products")
     arrays = {"product_id": np.asarray(source.table("products", ["product_id"])[0])}
     for modality, table in embedder.features(checkpoints, transform_of(source), photos, names).items():
         arrays[modality] = table.vectors[table.numbers]

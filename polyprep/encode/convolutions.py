@@ -97,7 +97,8 @@ class Int8Convolution:
         input_scale, output_scale, residual_scale = scales[0], scales[1], scales[-1]
         steps = weight_steps(layer.weight, input_scale, output_scale)
         levels = layer.weight * (input_scale.step / output_scale.step) / steps.view(-1, 1, 1, 1)
-        self.weight, self.steps = levels.round().to(device, torch.int8), steps.to(device)
+        self.weight = levels.round().to(device, torch.int8)
+        self.steps = steps.to(device)
         self.bias = ((layer.bias / output_scale.step * GRID).round() / GRID + output_scale.zero).to(device)
         self.residual = Scale(round(residual_scale.step / output_scale.step * GRID) / GRID, residual_scale.zero)
         self.zeros = torch.zeros(len(steps), dtype=torch.int64)

@@ -47,7 +47,9 @@ def _store(caches: Sequence[FeatureCache], keys: list[str], batches: Generator[l
             if is_due or received == len(keys):
                 for cache, parts in zip(caches, zip(*waiting, strict=True), strict=True):
                     cache.add(keys[stored:received], np.concatenate(parts))
-                waiting, stored, last_write = [], received, time.monotonic()
+                waiting = []
+                stored = received
+                last_write = time.monotonic()
 
 
 def _named(checkpoint: Checkpoint) -> str:
@@ -150,7 +152,8 @@ class Embedder:
             log.info("Encoding %s texts with %s", f"{len(missing):,}", _named(checkpoint))
             # Threads cannot share a tokenizer, so on one machine torch has all the cores for one task.
             workers = self.workers if self.workers.scheduler else Workers(jobs=1)
-            work, tasks = partial(_encode_texts, checkpoint, self.device), in_tasks(missing, TEXTS_PER_TASK)
+            work = partial(_encode_texts, checkpoint, self.device)
+            tasks = in_tasks(missing, TEXTS_PER_TASK)
             with (
                 cores_shared_by(1, self.workers.jobs),
                 closing(parallel_map(work, tasks, workers, "Encoding texts")) as done,
@@ -165,5 +168,6 @@ def photos_and_names(dataset: Dataset) -> tuple[np.ndarray, list[str]]:
         is_filtered = "filter" in dataset.folder.steps
         rows = dataset.kept().rows if is_filtered else np.arange(sum(dataset.source.items.values()))
         return photos_of(dataset, rows), names_of(dataset, rows)
-    rows, names = np.flatnonzero(Candidates.of(dataset).is_offered), item_names(dataset, "products")
+    rows = np.flatnonzero(Candidates.of(dataset).is_offered)
+    names = item_names(dataset, "products")
     return dataset.photo_numbers("products")[rows], [names[row] for row in rows]

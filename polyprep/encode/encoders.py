@@ -103,7 +103,8 @@ class Preprocessor:
                 size = config.get("crop_size") or config["size"]
                 self.side = size if isinstance(size, int) else max(filter(None, size.values()))
                 mean, std = config["image_mean"], config["image_std"]
-        self.mean, self.std = list(mean), list(std)
+        self.mean = list(mean)
+        self.std = list(std)
         self.as_square = Square(self.side, transform)
 
     @property
@@ -202,10 +203,8 @@ TextEncoder = Callable[[Sequence[str]], np.ndarray]
 def _clip_text(checkpoint: Checkpoint, device: torch.device) -> TextEncoder:
     from transformers import AutoTokenizer
 
-    model, tokenizer = (
-        _load_transformer(checkpoint, device),
-        AutoTokenizer.from_pretrained(checkpoint.folder, trust_remote_code=False),
-    )
+    model = _load_transformer(checkpoint, device)
+    tokenizer = AutoTokenizer.from_pretrained(checkpoint.folder, trust_remote_code=False)
     # SigLIP pools its last position, so it needs the padding that it was trained with.
     padding = "max_length" if checkpoint.config["model_type"] == "siglip" else "longest"
     length = model.config.text_config.max_position_embeddings

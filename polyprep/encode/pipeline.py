@@ -38,7 +38,8 @@ def encoded_batches(
     encoders = load()
     if device.type == "cpu" and any(isinstance(encoder, ImageEncoder) for encoder in encoders):
         # Each core is a device here, and decodes its own next batch.
-        tasks, ahead = in_tasks(photos, CPU_BATCH), 4 * (workers.jobs or core_count())
+        tasks = in_tasks(photos, CPU_BATCH)
+        ahead = 4 * (workers.jobs or core_count())
         with cores_shared_by(len(tasks), workers.jobs):
             yield from parallel_map(partial(_decode_and_encode, lambda: encoders), tasks, workers, LABEL, ahead=ahead)
         return

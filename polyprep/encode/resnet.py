@@ -35,7 +35,8 @@ class Moments(NamedTuple):
         """For a normal distribution."""
         deviation = self.variance.sqrt().clamp(min=1e-9)
         standard = self.mean / deviation
-        share, density = torch.special.ndtr(standard), (-standard.square() / 2).exp() / (2 * torch.pi) ** 0.5
+        share = torch.special.ndtr(standard)
+        density = (-standard.square() / 2).exp() / (2 * torch.pi) ** 0.5
         mean = self.mean * share + deviation * density
         mean_square = (self.mean.square() + self.variance) * share + self.mean * deviation * density
         return Moments(mean, (mean_square - mean.square()).clamp(min=0))
@@ -77,7 +78,8 @@ def _keeping_sums(weight: Tensor, rounded: Callable[[Tensor], Tensor]) -> Tensor
     weights miss that sum, and the error grows through the whole network.
     """
     order = weight.flatten(2).abs().argsort(dim=2, descending=True, stable=True)
-    values, error = weight.flatten(2).gather(2, order), torch.zeros(weight.shape[:2])
+    values = weight.flatten(2).gather(2, order)
+    error = torch.zeros(weight.shape[:2])
     for value in values.unbind(2):
         exact = value + error
         value.copy_(rounded(exact))
@@ -110,7 +112,8 @@ def _max_pool(values: Tensor) -> Tensor:
     """Of 3 x 3 with a stride of 2, by rows and then by columns. Torch's own also works out where each maximum was."""
     for axis in (2, 3):
         even, odd = values.unflatten(axis, (-1, 2)).unbind(axis + 1)
-        values, length = torch.maximum(even, odd), even.shape[axis]
+        values = torch.maximum(even, odd)
+        length = even.shape[axis]
         later = values.narrow(axis, 1, length - 1)
         torch.maximum(later, odd.narrow(axis, 0, length - 1), out=later)
     return values
@@ -140,17 +143,21 @@ class ResNet:
             self.blocks.append((*convolutions, FloatConvolution(shortcut, dtype, device) if shortcut else None))
 
     def _load_int8(self, weights: Weights, stem: Layer, device: torch.device) -> None:
-        moments, scale = Moments.of(weights, "bn1"), _stem_scale(weights)
+        moments = Moments.of(weights, "bn1")
+        scale = _stem_scale(weights)
         self.stem = Int8Convolution(stem, [UNIT, scale], device)
 
         for name, first, second, shortcut in _blocks(weights):
-            residual, residual_scale, project = moments.after_relu(), scale, None
+            residual = moments.after_relu()
+            residual_scale = scale
+            project = None
             if shortcut:
                 residual = Moments.of(weights, f"{name}.downsample.1")
                 residual_scale = residual.scale(is_signed=True)
                 project = Int8Convolution(shortcut, [scale, residual_scale], device)
             moments = Moments.of(weights, f"{name}.bn2").plus(residual)
-            inner_scale, output_scale = Moments.of(weights, f"{name}.bn1").scale(), moments.scale()
+            inner_scale = Moments.of(weights, f"{name}.bn1").scale()
+            output_scale = moments.scale()
             first_convolution = Int8Convolution(first, [scale, inner_scale], device)
             second_convolution = Int8Convolution(second, [inner_scale, output_scale, residual_scale], device)
             self.blocks.append((first_convolution, second_convolution, project))

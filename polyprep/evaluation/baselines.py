@@ -41,7 +41,8 @@ class TrainCounts:
         return (outfits.holdings(self.products) @ self.uses / outfits.sizes).round(9)
 
     def co_occurrence(self, outfits: RaggedArray) -> np.ndarray:
-        others, own = outfits.less_each(), outfits.rows
+        others = outfits.less_each()
+        own = outfits.rows
         pair_counts = np.asarray(self.together[own[others.group_index], others.rows]).ravel()
         outfit_of_pair = outfits.group_index[others.group_index]
         return _mean_over_pairs(np.bincount(outfit_of_pair, pair_counts, len(outfits)), outfits)

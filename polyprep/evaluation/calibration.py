@@ -31,13 +31,16 @@ def fit_blend(labels: np.ndarray, parts: np.ndarray, prior: np.ndarray) -> np.nd
     """
     from scipy.optimize import minimize
 
-    centres, spreads = parts.mean(axis=0), parts.std(axis=0).clip(1e-6)
+    centres = parts.mean(axis=0)
+    spreads = parts.std(axis=0).clip(1e-6)
     inputs = np.column_stack([(parts - centres) / spreads, np.ones(len(parts))])
     start = np.append(prior[:-1] * spreads, 0)
-    signs, balance = 2.0 * labels - 1, np.where(labels, 1, labels.sum() / (labels == 0).sum())
+    signs = 2.0 * labels - 1
+    balance = np.where(labels, 1, labels.sum() / (labels == 0).sum())
 
     def loss_and_gradient(weights: np.ndarray) -> tuple[float, np.ndarray]:
-        margins, shift = signs * (inputs @ weights), weights - start
+        margins = signs * (inputs @ weights)
+        shift = weights - start
         loss = balance @ np.logaddexp(0, -margins) + PRIOR_STRENGTH * shift @ shift / 2
         return loss, PRIOR_STRENGTH * shift - inputs.T @ (balance * signs * probabilities(-margins, (1, 0)))
 
@@ -56,10 +59,12 @@ def fit_ranking(signals: np.ndarray, is_candidate: np.ndarray, prior: np.ndarray
     from scipy.special import log_softmax
 
     spreads = signals[is_candidate].std(axis=0).clip(1e-6)
-    inputs, start = signals / spreads, prior * spreads
+    inputs = signals / spreads
+    start = prior * spreads
 
     def loss_and_gradient(weights: np.ndarray) -> tuple[float, np.ndarray]:
-        log_chances, shift = log_softmax(np.where(is_candidate, inputs @ weights, -np.inf), axis=1), weights - start
+        log_chances = log_softmax(np.where(is_candidate, inputs @ weights, -np.inf), axis=1)
+        shift = weights - start
         loss = RANKING_PRIOR_STRENGTH * shift @ shift / 2 - log_chances[:, 0].sum()
         expected = np.tensordot(np.exp(log_chances), inputs, 2)
         return loss, RANKING_PRIOR_STRENGTH * shift + expected - inputs[:, 0].sum(axis=0)

@@ -32,9 +32,11 @@ def paired_difference(first: Sequence[Figure], other: Sequence[Figure]) -> Diffe
     by_resample = np.mean([b.resampled - a.resampled for a, b in zip(first, other, strict=True)], axis=0)
     if np.isnan(values).any() or np.isnan(by_resample).all():
         return None
-    by_seed, seeds = values[1] - values[0], len(first)
+    by_seed = values[1] - values[0]
+    seeds = len(first)
     seed_variance = by_seed.var(ddof=1) / seeds if seeds > 1 else 0.0
     variance = np.nanvar(by_resample) + seed_variance
     freedom = (seeds - 1) * (variance / seed_variance) ** 2 if seed_variance else np.inf
-    mean, margin = float(by_seed.mean()), float(stdtrit(freedom, 0.975) * variance**0.5)
+    mean = float(by_seed.mean())
+    margin = float(stdtrit(freedom, 0.975) * variance**0.5)
     return Difference(difference=mean, interval=[mean - margin, mean + margin])

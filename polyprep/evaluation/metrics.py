@@ -18,7 +18,8 @@ def weighted_metrics(
         return np.add.reduceat((weights * (labels == label))[:, order], level_starts, axis=1)
 
     positives, negatives = weight_by_level(1), weight_by_level(0)  # (weightings, levels)
-    all_positives, all_negatives = positives.sum(axis=1), negatives.sum(axis=1)
+    all_positives = positives.sum(axis=1)
+    all_negatives = negatives.sum(axis=1)
     negatives_beaten = negatives.cumsum(axis=1) - negatives / 2  # a tie counts half
     is_called = levels >= threshold
     true_positives = positives[:, is_called].sum(axis=1)

@@ -75,10 +75,8 @@ class FunctionModel:
 
     def _scores(self, products: RaggedArray, item_ids: pa.ChunkedArray, label: str | None = None) -> np.ndarray:
         """`item_ids` has one for each entry of `products`."""
-        entries, starts = (
-            RaggedArray(np.arange(len(item_ids)), products.sizes),
-            range(0, len(products), OUTFITS_PER_CALL),
-        )
+        entries = RaggedArray(np.arange(len(item_ids)), products.sizes)
+        starts = range(0, len(products), OUTFITS_PER_CALL)
         scores = np.zeros(len(products))
         for start in progress(starts, label, len(starts)):
             numbers = np.arange(start, min(start + OUTFITS_PER_CALL, len(products)))
@@ -107,7 +105,8 @@ class FunctionModel:
 
     def rank(self, questions: RaggedArray, candidates: np.ndarray) -> np.ndarray:
         """(questions, candidates): the score of each question with each candidate added. Both are product rows."""
-        scores, per_call = np.zeros((len(questions), len(candidates))), max(1, OUTFITS_PER_CALL // len(candidates))
+        scores = np.zeros((len(questions), len(candidates)))
+        per_call = max(1, OUTFITS_PER_CALL // len(candidates))
         for start in range(0, len(questions), per_call):
             numbers = np.arange(start, min(start + per_call, len(questions)))
             repeated = questions.take(numbers.repeat(len(candidates)))
@@ -118,7 +117,8 @@ class FunctionModel:
 
 
 def _foreign_id_error(path: Path, example_id: str, count: int, example_set: ExampleSet) -> PolyprepError:
-    dataset, split = example_set.dataset, example_id.partition("-")[0]
+    dataset = example_set.dataset
+    split = example_id.partition("-")[0]
     problem = f"{path}: {example_id!r}" + (f" and {count - 1:,} more are" if count > 1 else " is")
     problem += f" not among the {example_set.split} examples of {example_set.name}"
     if split not in dataset.splits or example_id.startswith(example_set.tag):
@@ -137,7 +137,8 @@ def _numbers(column: pa.ChunkedArray) -> np.ndarray:
     with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
         return np.asarray(column.cast(pa.float64(), safe=False))
     texts = text_column(column).fill_null("").to_pylist()
-    numbers, mark = np.full(len(texts), np.nan), decimal_mark(texts) or ("," if "," in "".join(texts) else ".")
+    numbers = np.full(len(texts), np.nan)
+    mark = decimal_mark(texts) or ("," if "," in "".join(texts) else ".")
     for row, text in enumerate(texts):
         with suppress(ValueError):
             numbers[row] = parse_number(text, mark)
@@ -155,7 +156,8 @@ def read_scores(path: Path, example_set: ExampleSet) -> np.ndarray:
         raise PolyprepError(f"{path}: {ids[repeats[0]].as_py()!r} has more than one row; give each example one")
     numbers = _numbers(table["score"])
     if len(bad := np.flatnonzero(~np.isfinite(numbers))):
-        cell, others = table["score"][bad[0]].as_py(), f", and so do {len(bad) - 1:,} more" if len(bad) > 1 else ""
+        cell = table["score"][bad[0]].as_py()
+        others = f", and so do {len(bad) - 1:,} more" if len(bad) > 1 else ""
         raise PolyprepError(f"{path}: {ids[bad[0]].as_py()!r} has no finite score, but {cell!r:.40}{others}")
 
     examples = len(example_set.examples.labels)

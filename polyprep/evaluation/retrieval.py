@@ -32,14 +32,16 @@ class ProductBlanks(NamedTuple):
 
 def _hits(rank: Ranker, blanks: ProductBlanks, pool: np.ndarray) -> np.ndarray:
     """(blanks, CUTOFFS): 1 where the answer is within the cutoff, and its chance of that where it ties."""
-    hits, blocks = [], 1 + len(blanks.answers) * len(pool) // SCORES_AT_ONCE
+    hits = []
+    blocks = 1 + len(blanks.answers) * len(pool) // SCORES_AT_ONCE
     for block in map(blanks.take, np.array_split(np.arange(len(blanks.answers)), min(blocks, len(blanks.answers)))):
         scores = rank(block.questions, pool)
         answer_places = np.arange(len(scores)), pool.searchsorted(block.answers)
         own_scores = scores[answer_places]
         scores[block.questions.places_in(pool)] = np.nan  # what the outfit holds already is never suggested
         scores[answer_places] = own_scores
-        ahead, tied = (scores > own_scores[:, None]).sum(axis=1), (scores == own_scores[:, None]).sum(axis=1)
+        ahead = (scores > own_scores[:, None]).sum(axis=1)
+        tied = (scores == own_scores[:, None]).sum(axis=1)
         hits.append(((np.array(CUTOFFS) - ahead[:, None]) / tied[:, None]).clip(0, 1))
     return np.concatenate(hits)
 
@@ -92,7 +94,8 @@ class RetrievalTest:
         """As in Lin et al.: the benchmark's blanks, a pool of fixed size, and the mean over the large categories."""
         if (blanks := self._benchmark_blanks()) is None:
             return None
-        rng, by_category = np.random.default_rng(0), []
+        rng = np.random.default_rng(0)
+        by_category = []
         # A pool takes the answers first, then the split's other products, and then those of train.
         priority = np.where(self.candidates.train_uses > 0, 2.0, np.inf)
         priority[self.outfits.rows] = 1

@@ -71,7 +71,8 @@ class Contents:
         return np.asarray(self.dataset.table("items", ["set_id"])[0])
 
     def split(self, split: str, columns: Sequence[str] | None = None) -> ExportedSplit:
-        outfits, labels = self._outfits(split), self.dataset.table("outfits", columns, split)
+        outfits = self._outfits(split)
+        labels = self.dataset.table("outfits", columns, split)
         own_labels = labels.take(
             pc.index_in(self.set_ids[outfits.rows[outfits.starts]], labels["set_id"].combine_chunks())
         )
@@ -100,10 +101,12 @@ class Contents:
 
     def item_metadata(self) -> pa.Table:
         """A row for each item id, with the fields of Polyvore Outfits."""
-        dataset, rows = self.dataset, first_uses(self.dataset, self.rows)
+        dataset = self.dataset
+        rows = first_uses(self.dataset, self.rows)
         own_ids = ["product_id"] if dataset.source.is_catalogue else []
         items = dataset.table("items", ["item_id", "category_id", "semantic_category", "name", *own_ids]).take(rows)
-        titles, category_names = dataset.texts(items["name"]), dataset.category_names()
+        titles = dataset.texts(items["name"])
+        category_names = dataset.category_names()
         categories = [
             [category_names[key]] if key in category_names else [] for key in items["category_id"].to_pylist()
         ]
@@ -134,8 +137,10 @@ def write_compatibility_lines(writer: Writer, name: str, example_set: ExampleSet
 
 def question_records(example_set: ExampleSet, names: pa.ChunkedArray) -> list[dict[str, Any]]:
     """As both dumps have them. The right answer is the one from the question's own outfit."""
-    blanks, positions = example_set.blanks, pa.array(1 + example_set.blanks.places)
+    blanks = example_set.blanks
+    positions = pa.array(1 + example_set.blanks.places)
     if example_set.is_benchmark and (original := example_set.dataset.benchmark("blanks", example_set.split)[0]):
         positions = pc.coalesce(original["blank_position"], positions)
-    questions, answers = blanks.questions.to_arrow(names), blanks.answers.to_arrow(names)
+    questions = blanks.questions.to_arrow(names)
+    answers = blanks.answers.to_arrow(names)
     return pa.table({"question": questions, "answers": answers, "blank_position": positions}).to_pylist()

@@ -66,7 +66,9 @@ def _item_records(contents: Contents, rows: np.ndarray) -> pa.ChunkedArray:
 
 def write(writer: Writer, prefix: str, contents: Contents) -> dict[str, int]:
     """Return the examples of the test split, the only one that has any in this layout."""
-    dataset, set_ids, counts = contents.dataset, set_ids_of(contents), {}
+    dataset = contents.dataset
+    set_ids = set_ids_of(contents)
+    counts = {}
     lines = (f"{key} {' '.join(name.split())}\n" for key, name in dataset.category_names().items())
     writer.write(prefix + CATEGORIES, "".join(lines).encode())
     for split in dataset.splits:

@@ -57,7 +57,8 @@ class Job(NamedTuple):
 
 def _write_jpegs(writer: Writer, job: Job) -> None:
     for photo, item_id, keeps_bytes in zip(job.photos, job.item_ids, job.keeps_bytes, strict=True):
-        name, data = f"{job.folder}/{item_id}.jpg", photo.read()
+        name = f"{job.folder}/{item_id}.jpg"
+        data = photo.read()
         if keeps_bytes:
             writer.write(name, data, photo.sha256)
             continue
@@ -110,7 +111,8 @@ def pictures_step(
     settings: dict[str, Any],
 ) -> None:
     """Write images into `folder` of the draft. The `settings` stand for the choice of `pictures`, and for `arrays`."""
-    transform, arrays = transform_of(dataset), settings.get("arrays", False)
+    transform = transform_of(dataset)
+    arrays = settings.get("arrays", False)
     if transform and transform.mode == "standardize" and not arrays:
         transform = None
     work: Callable[[Writer, Job], None] = _write_arrays if arrays else _write_jpegs

@@ -38,7 +38,8 @@ def _write_metadata(writer: Writer, prefix: str, contents: Contents) -> list[str
 
 def write(writer: Writer, prefix: str, contents: Contents) -> dict[str, int]:
     """Return the examples of each split."""
-    dataset, folder = contents.dataset, prefix + contents.variant
+    dataset = contents.dataset
+    folder = prefix + contents.variant
     types = _write_metadata(writer, prefix, contents)
     type_pairs = list(combinations_with_replacement(types, 2))
     writer.write(f"{folder}/typespaces.p", pickle.dumps(type_pairs, PYTHON_2_PROTOCOL))
@@ -46,7 +47,9 @@ def write(writer: Writer, prefix: str, contents: Contents) -> dict[str, int]:
 
     item_ids, indices = dataset.table("items", ["item_id", "index"]).columns
     uses = pa.table({"item_id": item_ids.cast(pa.string()), "index": indices}).to_struct_array()
-    names, titles, counts = contents.use_names(contents.set_ids), {}, {}
+    names = contents.use_names(contents.set_ids)
+    titles = {}
+    counts = {}
     for split in dataset.splits:
         outfits, labels, example_set = contents.split(split, ["set_id", "outfit_id", "name"])
         set_ids = labels["set_id"].cast(pa.string())

@@ -59,7 +59,9 @@ def export_steps(
     draft: Draft, dataset: Dataset, negatives: str, workers: Workers, layout: Layout = DEFAULT_LAYOUT
 ) -> None:
     """Export into `draft`, which is the dataset's own or that of a separate folder."""
-    contents, writer, prefix = Contents(dataset, negatives), WRITERS[layout], _prefix(draft, layout)
+    contents = Contents(dataset, negatives)
+    writer = WRITERS[layout]
+    prefix = _prefix(draft, layout)
     # What is at its default is left out, so that the usual export keeps its fingerprints.
     shape: dict[str, Any] = {} if layout == DEFAULT_LAYOUT else {"layout": layout, "root": prefix}
     shape |= {"unfiltered": contents.original_splits} if contents.original_splits else {}

@@ -114,7 +114,8 @@ def _match(dataset: Dataset, reference: Reference, split: str) -> dict[str, Any]
 
 
 def normalize_step(draft: Draft, settings: NormalizeSettings, workers: Workers) -> None:
-    dataset, source = Dataset(draft), settings.reference
+    dataset = Dataset(draft)
+    source = settings.reference
     if source is None:
         raise SettingsError("normalize needs a reference: a statistics file, a folder of images or a dataset")
     dataset.step("filter")

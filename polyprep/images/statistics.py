@@ -44,7 +44,8 @@ class ChannelStats:
 
     @classmethod
     def from_histogram(cls, histogram: np.ndarray, images: int) -> "ChannelStats":
-        sums, squares = (histogram @ LEVELS).tolist(), (histogram @ LEVELS**2).tolist()
+        sums = (histogram @ LEVELS).tolist()
+        squares = (histogram @ LEVELS**2).tolist()
         return cls.from_sums(sums, squares, images, int(histogram[0].sum()))
 
 
@@ -78,7 +79,8 @@ def stats_step(draft: Draft) -> None:
 def dataset_histogram(dataset: Dataset, rows: np.ndarray) -> np.ndarray:
     """(3, 256): pixel counts by channel and level, from the stored histograms."""
     uses = np.bincount(dataset.photo_numbers()[rows])  # a photo counts once for each item that has it
-    total, start = np.zeros(HISTOGRAM_SIZE, np.int64), 0
+    total = np.zeros(HISTOGRAM_SIZE, np.int64)
+    start = 0
     for file in dataset.folder.files("photo_histograms"):
         counts = np.asarray(from_parquet(file.read(), ["histogram"])[0].combine_chunks().flatten())
         counts = counts.reshape(-1, HISTOGRAM_SIZE)
@@ -102,7 +104,8 @@ def folder_stats(path: PathLike, workers: Workers) -> ChannelStats:
     with tempfile.TemporaryDirectory() as work:
         members = FileTree(path, Path(work)).images()
         tasks = in_tasks(members, FILES_PER_TASK)
-        histogram, skipped = np.zeros((3, 256), np.int64), []
+        histogram = np.zeros((3, 256), np.int64)
+        skipped = []
         # An archive's spool lies in this machine's temporary folder, so this work stays here.
         for counts, bad in parallel_map(
             _count_pixels, tasks, Workers(jobs=workers.jobs), "Counting pixels", len(members)

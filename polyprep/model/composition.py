@@ -61,7 +61,8 @@ class Composition(nn.Module):
 
     def __init__(self, feature_size: int, category_types: Sequence[str], width: int, rate: float) -> None:
         super().__init__()
-        self.rate, categories = rate, len(category_types)
+        self.rate = rate
+        categories = len(category_types)
         self.type_names = sorted(set(category_types))
         types = torch.tensor([self.type_names.index(name) for name in category_types])
         self.register_buffer("has_type", F.one_hot(types).float(), persistent=False)

@@ -36,7 +36,8 @@ class _MishDropout(torch.autograd.Function):
 
     @staticmethod
     def forward(ctx: Any, x: Tensor, rate: float) -> Tensor:
-        values, slopes = torch.empty_like(x), torch.empty_like(x)
+        values = torch.empty_like(x)
+        slopes = torch.empty_like(x)
         rows = max(1, CACHED_VALUES // x[0].numel())
         for block, value, slope in zip(x.split(rows), values.split(rows), slopes.split(rows), strict=True):
             s = block.neg().sigmoid_()
@@ -102,9 +103,12 @@ class EncoderLayer(nn.Module):
     def __init__(self, width: int, heads: int, feed_forward: int, rate: float) -> None:
         super().__init__()
         self.heads, self.rate = heads, rate
-        self.attention_norm, self.feed_norm = nn.LayerNorm(width), nn.LayerNorm(width)
-        self.qkv, self.mix = Linear(width, 3 * width), Linear(width, width)
-        self.expand, self.contract = Linear(width, feed_forward), Linear(feed_forward, width)
+        self.attention_norm = nn.LayerNorm(width)
+        self.feed_norm = nn.LayerNorm(width)
+        self.qkv = Linear(width, 3 * width)
+        self.mix = Linear(width, width)
+        self.expand = Linear(width, feed_forward)
+        self.contract = Linear(feed_forward, width)
         nn.init.xavier_uniform_(self.qkv.weight)
 
     def _attend(self, tokens: Tensor, packing: Packing, is_last: bool, rate: float) -> Tensor:

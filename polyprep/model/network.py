@@ -79,7 +79,8 @@ class OutfitTransformer(nn.Module):
     ) -> None:
         """`category_types` names the type of each category, such as shoes for boots. Composition needs it."""
         super().__init__()
-        dimensions, feature_size = sizes.dimensions, sum(sizes.dimensions.values())
+        dimensions = sizes.dimensions
+        feature_size = sum(sizes.dimensions.values())
         token_modalities = [name for name in dimensions if name in TOKEN_MODALITIES] or list(dimensions)
         width = settings.width * len(token_modalities)
         has_blend = bool(settings.style_networks or settings.composition)
@@ -153,7 +154,8 @@ class OutfitTransformer(nn.Module):
             outfit_tokens = self._outfit_tokens(features, self.composition.item_cues(clues, mask), packing)
             composition = self.composition(outfit_tokens, clues)
         else:
-            outfit_tokens, composition = self._outfit_tokens(features, None, packing), nothing + HUGE
+            outfit_tokens = self._outfit_tokens(features, None, packing)
+            composition = nothing + HUGE
         transformer = self.head(outfit_tokens)[:, 0].float()
         pairs = self.pairs(features, inputs.get("words"), packing, held_out) if self.pairs else nothing
         agreement = nothing

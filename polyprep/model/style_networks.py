@@ -50,7 +50,8 @@ class StyleNetworks(nn.Module):
         logits = SHARPNESS * F.normalize(rest, dim=-1).transpose(0, 1) @ vectors.permute(1, 2, 0)
 
         # Square matrices are (blanks, candidates). A product is a candidate once for each use, as in the negatives.
-        products, pools = packing.pack(items.products), packing.pack(items.pools)
+        products = packing.pack(items.products)
+        pools = packing.pack(items.pools)
         is_same_product = (products[:, None] == products) & items.is_item
         outfit_products = packing.pack(
             items.products.masked_fill(~packing.mask, -1)[:, None].expand(-1, padded.shape[1], -1)

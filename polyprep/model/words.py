@@ -51,7 +51,8 @@ class Words(nn.Module):
 
     def adapt(self, training_words: Tensor) -> None:
         """Count the words of the training items, given as (items, words)."""
-        items, ids = len(training_words), training_words.flatten()
+        items = len(training_words)
+        ids = training_words.flatten()
         counts = torch.bincount(ids, minlength=len(self.rarity))
         self.rarity[1:] = (items / (counts[1:] + 1)).log().clamp(min=0)
         totals = torch.bincount(ids, self._tf_idf(training_words).flatten(), len(self.rarity))

@@ -26,8 +26,10 @@ class _Cards:
         self.product = cache(self._product)
 
     def _product(self, product_id: str) -> Card:
-        dataset, rows = self.assortment.dataset, self.assortment.rows([product_id])
-        [name], category = dataset.texts(self.assortment.names.take(rows)), self.assortment.categories[rows[0]].as_py()
+        dataset = self.assortment.dataset
+        rows = self.assortment.rows([product_id])
+        [name] = dataset.texts(self.assortment.names.take(rows))
+        category = self.assortment.categories[rows[0]].as_py()
         stored = dataset.stored_photos(self.photos[rows][self.photos[rows] >= 0])
         image = thumbnail(decode(stored[0].read()).image) if stored else None
         return Card(short_name(name or product_id), f"{category} · {product_id}" if name else category, image)
@@ -60,7 +62,8 @@ def completion_page(
     completed: dict[str, tuple[Sequence[Item], Completion]], outfit_count: int, assortment: Assortment
 ) -> Page:
     """`completed` has the first of `outfit_count` outfits, by title."""
-    cards, run = _Cards(assortment), assortment.products.run
+    cards = _Cards(assortment)
+    run = assortment.products.run
     sections = [_section(title, items, completion, cards) for title, (items, completion) in completed.items()]
     subtitle = f"Products of {assortment.dataset.path.name}, chosen by the run {run.folder.path.name}."
     if outfit_count > len(completed):

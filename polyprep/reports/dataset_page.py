@@ -26,8 +26,10 @@ def _some(values: np.ndarray, count: int) -> np.ndarray:
 
 
 def _filter_section(dataset: Dataset, cards: Cards) -> Section:
-    step, rejects = dataset.step("filter"), dataset.table("rejects", ["row", "reason"]).drop_null()
-    rows, reasons = np.asarray(rejects["row"]), np.asarray(rejects["reason"])
+    step = dataset.step("filter")
+    rejects = dataset.table("rejects", ["row", "reason"]).drop_null()
+    rows = np.asarray(rejects["row"])
+    reasons = np.asarray(rejects["reason"])
     blocks: list[Block] = [
         f"Conversion keeps every row. The filter then keeps {step.settings['keep']} categories, and outfits "
         f"of {step.settings['min_items']} or more items. An outfit is altered if it lost an item.",
@@ -63,10 +65,12 @@ def _distributions(dataset: Dataset) -> Section:
 
 
 def _pixels(dataset: Dataset, cards: Cards) -> Section:
-    rows, transform = image_rows(dataset, "all"), transform_of(dataset)
+    rows = image_rows(dataset, "all")
+    transform = transform_of(dataset)
     versions = {"original": dataset_histogram(dataset, rows)}
     shown = _some(rows, 6)
-    strips, note = [Strip("Original", cards(shown))], "No normalisation is stored."
+    strips = [Strip("Original", cards(shown))]
+    note = "No normalisation is stored."
     if transform and transform.mode == "match":
         channels = zip(transform.levels.astype(int), versions["original"], strict=True)
         versions["matched"] = np.stack([np.bincount(new, counts, 256) for new, counts in channels]).astype(np.int64)
@@ -118,7 +122,8 @@ def _audit(dataset: Dataset) -> Section:
 
 
 def dataset_page(dataset: Dataset) -> Page:
-    cards, kept = Cards(dataset), dataset.kept()
+    cards = Cards(dataset)
+    kept = dataset.kept()
     sections = [_filter_section(dataset, cards), _distributions(dataset)]
     if dataset.source.images:
         sections.append(_pixels(dataset, cards))

@@ -66,7 +66,8 @@ def report(subject: "PathLike | Engagement | Reranking", out: PathLike | None = 
         output.write(page.html().encode())
         return output.path
 
-    folder, own_page = open_folder(subject), Path(subject, REPORT)
+    folder = open_folder(subject)
+    own_page = Path(subject, REPORT)
     if out is None and own_page.is_file() and not own_page.is_symlink() and not is_as_written(own_page):
         keep_edited_copy(own_page)
         own_page.unlink()

@@ -46,7 +46,8 @@ def _axes(height: float = 2.9) -> Iterator[Axes]:
 
 def _finish(axes: Axes, title: str, x_label: str = "", y_label: str = "") -> Plot:
     axes.set(xlabel=x_label, ylabel=y_label)
-    figure, svg = axes.get_figure(root=True), io.BytesIO()
+    figure = axes.get_figure(root=True)
+    svg = io.BytesIO()
     assert isinstance(figure, Figure)
     figure.suptitle(title, x=0.02, ha="left", weight="bold", size=10)
     handles, labels = axes.get_legend_handles_labels()

@@ -79,13 +79,17 @@ def _outfits(run: Run, found: SplitEvaluation) -> Section:
         "Most wrong: negatives with the highest scores": drawn[:SHOWN],
     }
     dataset = found.example_set.dataset
-    cards, kept, stylist = Cards(dataset), dataset.kept(found.example_set.split), Stylist(run)
+    cards = Cards(dataset)
+    kept = dataset.kept(found.example_set.split)
+    stylist = Stylist(run)
     galleries: list[Block] = ["Styles are the two that fit best, judged from the items alone."]
     for heading, examples in picks.items():
-        shown, strips = found.examples.outfits.take(examples), []
+        shown = found.examples.outfits.take(examples)
+        strips = []
         views = dataset_views(run.embedder(dataset), run.encoders, run.record.transform, shown)
         for number, fits in enumerate(stylist.fits(views, len(shown), KEYWORDS, "calibrated")):
-            rows, example = shown.rows[shown.group_index == number], examples[number]
+            rows = shown.rows[shown.group_index == number]
+            example = examples[number]
             replaced = rows != kept.take(found.examples.sources[[example]]).rows
             styles = "" if np.isnan(fits[0]) else " · " + ", ".join(KEYWORDS[k] for k in np.argsort(-fits)[:2])
             marked = [
@@ -116,7 +120,9 @@ def _settings_rows(run: Run) -> list[list[str]]:
 def run_page(path: Path) -> Page:
     measured = MeasuredRun(path)
     run = measured.run
-    record, sections, figures = run.record, [_curves(run)], {}
+    record = run.record
+    sections = [_curves(run)]
+    figures = {}
     try:
         dataset = run.dataset(None)
         found = measured.evaluation(ExampleSet(dataset, record.settings.negatives, dataset.splits[-1]))

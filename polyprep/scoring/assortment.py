@@ -40,7 +40,8 @@ class Assortment:
             known_types = pa.nulls(len(known_types), pa.string())
         stated_types = pc.if_else(pc.equal(candidates.types, "unknown"), self.categories, candidates.types)
         self.types = pc.coalesce(known_types.take(candidates.category), stated_types).combine_chunks()
-        self.type_codes, self.type_names = integer_codes(self.types), pc.unique(self.types).to_pylist()
+        self.type_codes = integer_codes(self.types)
+        self.type_names = pc.unique(self.types).to_pylist()
         self._pools: dict[tuple[str, bool], Pool] = {}
         self._columns: dict[str, tuple[np.ndarray, list[str]]] = {}
 
@@ -110,7 +111,8 @@ class Assortment:
             cells = own[column] if column in own else self.dataset.table("products", [column])[0]
             self._columns[column] = integer_codes(cells), pc.unique(cells).drop_null().to_pylist()
         codes, names = self._columns[column]
-        folded_names, wanted = [name.casefold() for name in names], [value.casefold() for value in values]
+        folded_names = [name.casefold() for name in names]
+        wanted = [value.casefold() for value in values]
         for value, folded in zip(values, wanted, strict=True):
             if folded not in folded_names:
                 raise SettingsError(

@@ -18,7 +18,8 @@ COLUMNS = ("outfit_id", "score", "compatible", "problem")
 
 
 def score_batch(scorer: Scorer, batch: Path, settings: ScoreSettings) -> pd.DataFrame:
-    keywords, asked = keyword_list(settings), tidy_keywords(settings.style)
+    keywords = keyword_list(settings)
+    asked = tidy_keywords(settings.style)
     if clash := set(COLUMNS).intersection(asked):
         raise SettingsError(f"{clash.pop()!r} names a column already, so it cannot be a style here")
     output = settings.out and OutputFile(settings.out, batch)

@@ -77,7 +77,8 @@ class GivenItemReader:
         row_of_item = np.zeros(len(items), np.int64)  # the vectors of a user's own items are put in below
         row_of_item[is_product] = rows
         vectors = self.products.vectors[row_of_item]
-        types, twins = np.full(len(items), None), self.twins.of_products(rows)
+        types = np.full(len(items), None)
+        twins = self.twins.of_products(rows)
         if known_types:
             types[is_product] = self.assortment.types.take(rows).to_pylist()
             # A category that the run has not seen, such as next season's, counts as the type that it looks like.

@@ -89,7 +89,8 @@ class ItemReader:
     def _image_encoder(self, modality: str) -> PhotoEncoder:
         run = self.run
         if modality not in self._image_encoders:
-            checkpoint, transform = run.encoder_for_own_items(modality), run.record.transform
+            checkpoint = run.encoder_for_own_items(modality)
+            transform = run.record.transform
             if run.network.backbone and modality == "image":
                 preprocessor = Preprocessor(checkpoint, transform)
                 encoder: PhotoEncoder = ImageEncoder.of_backbone(run.network.backbone, preprocessor, run.device)
@@ -99,7 +100,8 @@ class ItemReader:
         return self._image_encoders[modality]
 
     def _image_features(self, modality: str, items: list[Item], files: list[Member], numbers: np.ndarray) -> Features:
-        vectors, numbers = [np.zeros(self.run.record.shape.dimensions[modality], np.float32)], numbers.copy()
+        vectors = [np.zeros(self.run.record.shape.dimensions[modality], np.float32)]
+        numbers = numbers.copy()
         if files:
             vectors += encode_photos(files, self._image_encoder(modality), strict=True).features
         opened = {row: item.image for row, item in enumerate(items) if isinstance(item.image, Image.Image)}
@@ -152,7 +154,8 @@ class ItemReader:
     def dataset_items(self, item_ids: Sequence[int]) -> list[Item]:
         """In Maryland an item may have another photo or name than its product. Elsewhere it is the product."""
         table = self.dataset.table("items", ["item_id", "name", "product_id"])
-        all_ids, rows = np.asarray(table["item_id"]), []
+        all_ids = np.asarray(table["item_id"])
+        rows = []
         for item_id in item_ids:
             if not len(matches := np.flatnonzero(all_ids == item_id)):
                 raise PolyprepError(f"{self.dataset.path}: has no item {item_id}")

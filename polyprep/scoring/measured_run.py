@@ -22,14 +22,16 @@ class MeasuredRun(Contender):
         self.name = str(path)
 
     def example_set(self, dataset: PathLike | None, negatives: str | None, split: str) -> ExampleSet:
-        record, source = self.run.record, self.run.dataset(dataset)
+        record = self.run.record
+        source = self.run.dataset(dataset)
         name = negatives or record.settings.negatives
         if not (dataset or negatives) and source.negative_set(name).fingerprint != record.negatives_fingerprint:
             log.warning("The set %s has been drawn again, with other settings, since training", name)
         return ExampleSet(source, name, split)
 
     def evaluation(self, example_set: ExampleSet, threshold: float | None = None) -> SplitEvaluation:
-        run, threshold = self.run, self.run.record.threshold if threshold is None else threshold
+        run = self.run
+        threshold = self.run.record.threshold if threshold is None else threshold
         if not 0 <= threshold <= 1:
             raise SettingsError(f"threshold: a run's scores lie between 0 and 1 (got {threshold})")
         logits = run.predictor(example_set.dataset, example_set.outfits.rows)(example_set.outfits)

@@ -38,7 +38,8 @@ def examples(dataset: PathLike, *, settings: ExamplesSettings) -> pd.DataFrame:
     Example:
         >>> outfits = polyprep.examples("out/dataset").groupby("example_id")["product_id"].agg(list)
     """
-    source, output = Dataset(dataset), settings.out and OutputFile(settings.out)
+    source = Dataset(dataset)
+    output = settings.out and OutputFile(settings.out)
     source.refuse_in_dump(settings.out)
     table = ExampleSet(source, settings.negatives, settings.split).table()
     if output:

@@ -43,7 +43,8 @@ def _distinct_items(path: Path, table: pa.Table) -> tuple[list[Item], np.ndarray
     cells = pa.table({name: text_column(table[name]) for name in ITEM_COLUMNS if name in table.column_names})
     item_of_row = integer_codes(pc.binary_join_element_wise(*cells.columns, "\0", null_handling="replace"))
     firsts = first_rows(item_of_row, item_of_row.max(initial=-1) + 1)
-    cells, items = cells.take(firsts), []
+    cells = cells.take(firsts)
+    items = []
     columns = (texts(cells, "product_id"), _first_values(cells, IMAGE_COLUMNS), _first_values(cells, TEXT_COLUMNS))
     for row, product_id, image, text in zip(firsts, *columns, strict=True):
         if not (product_id or image or text):
@@ -68,7 +69,8 @@ def read_batch(path: Path) -> Batch:
         raise PolyprepError(f"{path}: has no rows")
     if ids.null_count:
         raise PolyprepError(f"{path}: data row {ids.is_null().index(True).as_py() + 1}: its outfit_id is empty")
-    outfit_ids, outfit_of_row = pc.unique(ids).to_pylist(), integer_codes(ids)
+    outfit_ids = pc.unique(ids).to_pylist()
+    outfit_of_row = integer_codes(ids)
 
     wanted: list[list[str]] = [[] for _ in outfit_ids]
     if "wanted" in table.column_names:
@@ -80,7 +82,8 @@ def read_batch(path: Path) -> Batch:
         # A row may hold no item, and only say what is wanted.
         item_cells = [text_column(table[name]).is_valid() for name in ITEM_COLUMNS if name in table.column_names]
         holds_item = np.any(item_cells, axis=0) | ~is_wanting
-        table, outfit_of_row = table.filter(holds_item), outfit_of_row[holds_item]
+        table = table.filter(holds_item)
+        outfit_of_row = outfit_of_row[holds_item]
 
     rows = RaggedArray.grouping(outfit_of_row, len(outfit_ids))
     if not rows.sizes.all():

@@ -40,7 +40,8 @@ def _main_axes(sample: np.ndarray) -> np.ndarray:
 
 
 def _projected(run: Run, tables: FeatureTables, rows: np.ndarray, axes: np.ndarray) -> np.ndarray:
-    vectors, starts = np.zeros((len(rows), axes.shape[1]), np.float32), range(0, len(rows), ITEMS_PER_PASS)
+    vectors = np.zeros((len(rows), axes.shape[1]), np.float32)
+    starts = range(0, len(rows), ITEMS_PER_PASS)
     for start in progress(starts, "Placing products", len(starts)):
         one_pass = slice(start, start + ITEMS_PER_PASS)
         vectors[one_pass] = run.ranking.joined(item_vectors(run.network, tables, rows[one_pass])) @ axes
@@ -51,7 +52,8 @@ def _computed_space(run: Run, dataset: Dataset, is_offered: np.ndarray) -> Space
     offered = np.flatnonzero(is_offered)
     features = run.stored_features(dataset, StoredItems.of_products(dataset, offered))
     run.require_features(dataset, features)
-    tables, rows = FeatureTables.of(features, run.device), np.arange(len(offered))
+    tables = FeatureTables.of(features, run.device)
+    rows = np.arange(len(offered))
     sample = np.random.default_rng(0).permutation(rows)[:AXES_SAMPLE]
     axes = _main_axes(run.ranking.joined(item_vectors(run.network, tables, sample)))
     vectors = np.zeros((len(is_offered), axes.shape[1]), np.float32)
@@ -76,7 +78,8 @@ def _cached_space(run: Run, dataset: Dataset, is_offered: np.ndarray, keep: bool
 
 def mean_vectors(vectors: np.ndarray, outfits: RaggedArray) -> np.ndarray:
     """(outfits, size): the mean over each outfit's rows of `vectors`. Zeros, which stand for none, do not count."""
-    totals, counts = np.zeros((len(outfits), vectors.shape[1]), np.float32), np.zeros(len(outfits), np.float32)
+    totals = np.zeros((len(outfits), vectors.shape[1]), np.float32)
+    counts = np.zeros(len(outfits), np.float32)
     for rows in outfits.padded().T:
         at_place = vectors[rows]
         at_place[rows == PADDING] = 0

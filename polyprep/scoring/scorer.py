@@ -92,7 +92,9 @@ class Scorer:
 
     def style_scores(self, verdicts: Verdicts, outfits: RaggedArray, choice: StyleChoice) -> np.ndarray:
         """(outfits, keywords), for all the keywords of the choice. A row is NaN if its outfit shows no style."""
-        features, keywords, fits = verdicts.features, keyword_list(choice), []
+        features = verdicts.features
+        keywords = keyword_list(choice)
+        fits = []
         for some in np.array_split(np.arange(len(outfits)), 1 + len(outfits) // OUTFITS_PER_STYLE_PASS):
             views = {}
             if "text" in features:
@@ -134,20 +136,23 @@ class Scorer:
             >>> [result] = polyprep.Scorer("out/run").score([outfit], style="boho")
         """
         choice = StyleChoice.parse({"style": style, "keywords": keywords, "method": method})
-        all_keywords, asked = keyword_list(choice), tidy_keywords(choice.style)
+        all_keywords = keyword_list(choice)
+        asked = tidy_keywords(choice.style)
         if not outfits:
             return []
         lists = list(map(as_items, outfits))
         items = [item for own_items in lists for item in own_items]
         rows = RaggedArray(np.arange(len(items)), np.array(list(map(len, lists))))
         verdicts = self.verdicts(items, rows, [str(number + 1) for number in range(len(rows))])
-        scores, style_scores = verdicts.scores, self.style_scores(verdicts, rows, choice)
+        scores = verdicts.scores
+        style_scores = self.style_scores(verdicts, rows, choice)
         logits_without_item = self._logits_without_each(verdicts, rows)
         readable_counts = rows.count(verdicts.is_readable)
 
         results = []
         for number, (start, size) in enumerate(zip(rows.starts, rows.sizes, strict=True)):
-            own_rows, score = slice(start, start + size), float(scores[number])
+            own_rows = slice(start, start + size)
+            score = float(scores[number])
             has_style = not np.isnan(style_scores[number, 0])
             by_style = dict(zip(all_keywords, style_scores[number].tolist(), strict=True)) if has_style else {}
             best_first = sorted(by_style.items(), key=lambda pair: -pair[1])

@@ -37,7 +37,8 @@ def _unordered_top(scores: np.ndarray, top: int) -> np.ndarray:
 
 def _top_places(scores: np.ndarray, top: int) -> np.ndarray:
     """(queries, top), in no order. The best scores lie in the groups whose highest are best, so few need ordering."""
-    queries, groups = len(scores), scores.shape[1] // GROUP
+    queries = len(scores)
+    groups = scores.shape[1] // GROUP
     if groups < 2 * top:
         return _unordered_top(scores, top)
     best_groups = _unordered_top(scores[:, : GROUP * groups].reshape(queries, GROUP, groups).max(axis=1), top)
@@ -49,7 +50,8 @@ def _top_places(scores: np.ndarray, top: int) -> np.ndarray:
 
 def search(queries: np.ndarray, pool: Pool, barred: RaggedArray, top: int) -> Found:
     """For `queries` (queries, size), each with product rows that are `barred` to it."""
-    top, size = min(top, len(pool.rows)), len(pool.rows)
+    top = min(top, len(pool.rows))
+    size = len(pool.rows)
     per_block = max(1, CACHED_SCORES // size, min(FEWEST_QUERIES, MOST_SCORES // size))
     found = Found(np.empty((len(queries), top), np.int64), np.empty((len(queries), top), np.float32))
     buffer = np.empty((min(per_block, len(queries)), len(pool.rows)), np.float32)

@@ -39,9 +39,11 @@ class Shapes:
             additions.astype(np.float32) @ self.clashes.astype(np.float32) * additions
         )  # each with itself too
         is_sound = clash_counts.max(axis=1) == 1
-        additions, shape_weights = additions[is_sound], (self.counts * MISMATCH_WEIGHT**mismatches)[is_sound]
+        additions = additions[is_sound]
+        shape_weights = (self.counts * MISMATCH_WEIGHT**mismatches)[is_sound]
         way_of_shape = integer_codes(pa.array(list(map(bytes, np.packbits(additions, axis=1))), pa.binary()))
-        weights, examples = np.bincount(way_of_shape, shape_weights), first_rows(way_of_shape, len(additions))
+        weights = np.bincount(way_of_shape, shape_weights)
+        examples = first_rows(way_of_shape, len(additions))
         usual_ways = [
             way
             for way in np.argsort(-weights, kind="stable")[:MOST_WAYS]
@@ -73,7 +75,8 @@ def build_outfits(
     outfits: dict[frozenset[int], Built] = {}
     for number in range(count if ways else 0):
         picks: dict[str, int] = {}
-        total, fits = given.sum(axis=0), []
+        total = given.sum(axis=0)
+        fits = []
         for name in ways[number % len(ways)]:
             shortlist = shortlists[name]
             own_fits = shortlist.vectors @ total / (len(given) + len(picks)) + shortlist.priors

@@ -27,7 +27,8 @@ class Question(TypedDict):
 
 def _resolve(records: list[dict[str, Any]], schema: pa.Schema, items: pa.Table, lists: dict[str, str]) -> pa.Table:
     """Add the item rows that each list of names stands for (-1 where the dump lacks the item)."""
-    table, uses = pa.Table.from_pylist(records, schema), use_names(items).combine_chunks()
+    table = pa.Table.from_pylist(records, schema)
+    uses = use_names(items).combine_chunks()
     resolved = np.ones(len(table), bool)
     for column, row_column in lists.items():
         rows = np.asarray(pc.index_in(pc.list_flatten(table[column]), uses).fill_null(-1))

@@ -157,7 +157,8 @@ class _OutfitRows:
         named = self.table.ids("product_id")
         product_rows = np.asarray(pc.index_in(named, product_ids).fill_null(-1))
         if len(unknown := np.flatnonzero(product_rows < 0)):
-            row, name = int(unknown[0]), named[unknown[0]].as_py()
+            row = int(unknown[0])
+            name = named[unknown[0]].as_py()
             others = f" (and so do {len(unknown) - 1:,} more rows)" if len(unknown) > 1 else ""
             raise self.error(row, f"names an unknown product, {name!r}{others}{nearest(name, product_ids.to_pylist())}")
         sizes = np.bincount(self.outfit_of_row)
@@ -184,7 +185,8 @@ def read_catalogue(files: LabelFiles, settings: ConvertSettings) -> Catalogue:
     if settings.variant:
         raise SettingsError(f"{files.path}: a catalogue has no variants; `split --by product` removes overlap from it")
     product_table, outfit_table = read_role_tables(files, settings)
-    products, image_paths = _read_products(product_table), product_table.texts("image")
+    products = _read_products(product_table)
+    image_paths = product_table.texts("image")
     if outfit_table is None:
         no_items = RaggedArray(np.zeros(0, np.int64), np.zeros(0, np.int64))
         return Catalogue(products, image_paths, OUTFITS.empty_table(), no_items, pa.nulls(0, pa.string()))

@@ -65,7 +65,8 @@ class _Photos:
     """The image files of a catalogue, by every key that a product may know one by."""
 
     def __init__(self, tree: FileTree, cells: list[str]) -> None:
-        self.tree, self.images = tree, tree.images()
+        self.tree = tree
+        self.images = tree.images()
         self.own_folders = tuple({f"{folder.as_posix()}/" for folder in (tree.path.absolute(), tree.path.resolve())})
         self.by_path = _grouped(self.images, str)
         self.by_file_name = _grouped(self.images, posixpath.basename)
@@ -85,7 +86,8 @@ class _Photos:
     def by_cell(self, cell: str) -> tuple[Member | None, str]:
         """The file and its layout, or None and the reason."""
         path = self._path(cell)
-        folded, is_url = _folded(path), bool(URL.match(cell))
+        folded = _folded(path)
+        is_url = bool(URL.match(cell))
         if _leads_outside(path):
             return None, "a path outside the folder"
         if is_url and self.cells_with_path[folded] > 1:  # so its file name does not tell it from other URLs
@@ -111,7 +113,8 @@ def match_product_images(catalogue: Catalogue, tree: FileTree, required: bool) -
     photos = _Photos(tree, list(filter(None, dict.fromkeys(cells))))
     ids_in_any_case = Counter(map(_folded, ids))
     members: list[Member | None] = []
-    layouts, reasons = Counter[str](), {}
+    layouts = Counter[str]()
+    reasons = {}
     for row, (product_id, cell) in enumerate(zip(ids, cells, strict=True)):
         member, outcome = photos.by_cell(cell) if cell else (None, "missing")
         if member is None and (cell is None or URL.match(cell)):

@@ -29,7 +29,8 @@ SHAPES = {
 
 def _cloth(colour: Colour, pattern: str, rng: np.random.Generator) -> Image.Image:
     cloth = Image.new("RGB", (SIDE, SIDE), colour)
-    pen, step = ImageDraw.Draw(cloth), int(rng.integers(16, 24))
+    pen = ImageDraw.Draw(cloth)
+    step = int(rng.integers(16, 24))
     ink = tuple(value + 70 if sum(colour) < 380 else value - 70 for value in colour)
     for position in range(int(rng.integers(step)), SIDE, step):
         if pattern in ("striped", "checked"):

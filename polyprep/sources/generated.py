@@ -59,10 +59,13 @@ class _Shop:
         self.stock: dict[tuple[str, int], list[tuple[dict[str, Any], bytes]]] = {}
 
     def pick(self, style: str, category: int) -> tuple[dict[str, Any], bytes]:
-        rng, look, shelf = self.rng, LOOKS[style], self.stock.setdefault((style, category), [])
+        rng = self.rng
+        look = LOOKS[style]
+        shelf = self.stock.setdefault((style, category), [])
         if len(shelf) > 2 and rng.random() < REUSED:
             return shelf[rng.integers(len(shelf))]
-        colour, (_, shape, noun) = str(rng.choice(list(look.colours))), CATEGORIES[category]
+        colour = str(rng.choice(list(look.colours)))
+        _, shape, noun = CATEGORIES[category]
         picture = io.BytesIO()
         draw_item(shape, look.colours[colour], look.pattern, rng).save(picture, "JPEG", quality=88)
         self.next_tid += 1
@@ -126,7 +129,8 @@ def is_generated(outfits: pa.Table) -> bool:
 def generate_dump(writer: Writer, outfits: int, seed: int = 0) -> None:
     rng = np.random.default_rng(seed)
     for number, (split, share) in enumerate(SPLIT_SHARES.items(), 2):
-        shop, first_id = _Shop(rng, number * 10**7), number * 10**8
+        shop = _Shop(rng, number * 10**7)
+        first_id = number * 10**8
         records = [_outfit(writer, shop, first_id + offset) for offset in range(round(share * outfits))]
         writer.write_json(f"{split}_no_dup.json", records, indent=1)
     _write_benchmarks(writer, records, rng)
@@ -141,7 +145,8 @@ def generate_catalogue(writer: Writer, outfits: int, seed: int = 0) -> None:
     products: dict[str, dict[str, Any]] = {}
     uses = []
     for number in range(1, outfits + 1):
-        season, style = str(rng.choice(SEASONS)), str(rng.choice(list(LOOKS)))
+        season = str(rng.choice(SEASONS))
+        style = str(rng.choice(list(LOOKS)))
         for category in [category for category in _categories(rng) if category not in NOT_WORN]:
             product, picture = shops[season].pick(style, category)
             sku = f"P{product['image'].rpartition('=')[2]}"

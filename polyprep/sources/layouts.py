@@ -68,7 +68,8 @@ def _share_among_uses(members: list[Member | None], tids: list[str | None]) -> i
 def match_images(dump: Dump, tree: FileTree, required: bool) -> Matched:
     own_tables = [table for table in tree.photo_tables if variant_in_path(table.name) in (None, dump.variant)]
     images = tree.images(own_tables or tree.photo_tables)
-    uses, tids = use_names(dump.items).to_pylist(), dump.tids.to_pylist()
+    uses = use_names(dump.items).to_pylist()
+    tids = dump.tids.to_pylist()
     keys = {BY_FOLDER: uses, BY_NAME: uses, BY_PRODUCT: tids}
     files = _files_by_layout(images)
     members: list[Member | None] = [None] * len(uses)

@@ -62,8 +62,10 @@ class Outfit(TypedDict):
 
 
 def _read_split(files: LabelFiles, member: Member, split: str | None) -> tuple[pa.Table, pa.Table]:
-    outfits, items = files.records(member, TypeAdapter(list[Outfit])), []
-    outfit_fields, item_fields = frozenset(Outfit.__annotations__), frozenset(Item.__annotations__)
+    outfits = files.records(member, TypeAdapter(list[Outfit]))
+    items = []
+    outfit_fields = frozenset(Outfit.__annotations__)
+    item_fields = frozenset(Item.__annotations__)
     for outfit in outfits:
         set_id = outfit["set_id"]
         outfit.update(extra=extra_json(outfit, outfit_fields), split=split)

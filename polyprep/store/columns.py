@@ -50,7 +50,8 @@ class Wanted(NamedTuple):
 
     def check(self, names: Sequence[str]) -> None:
         if missing := self.missing(names):
-            lacking, header = " or ".join(map(repr, missing)), ", ".join(names)
+            lacking = " or ".join(map(repr, missing))
+            header = ", ".join(names)
             cause = f"has no column {lacking}; its header reads: {header:.300}{nearest(missing[0], names)}"
             raise BadTable(cause, MissingColumn)
         if repeated := [name for name in names if name and names.count(name) > 1]:

@@ -68,7 +68,8 @@ def _mend_quotes(data: bytes, separator: str, width: int, first_line: int) -> by
     if not len(suspects):
         return data
 
-    lines, next_record = line_array.to_pylist(), first_line
+    lines = line_array.to_pylist()
+    next_record = first_line
     for start in suspects.tolist():
         if start < next_record:
             continue

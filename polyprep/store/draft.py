@@ -92,7 +92,8 @@ class Draft(Folder):
     def is_current(
         self, name: str, version: str, settings: dict[str, Any], needs: Mapping[str, str | None], stamp: str = ""
     ) -> bool:
-        step, root = self.steps.get(name), self.root_of(name)
+        step = self.steps.get(name)
+        root = self.root_of(name)
         if step is None or (step.version, step.settings, step.needs) != (version, settings, needs):
             return False
         if stamp and stamp != self.stamp_of(name):

@@ -126,7 +126,8 @@ class FileTree:
         """The image files, and the photos in all Parquet files or in these. One that several hold comes once."""
         embedded: dict[tuple[str, str], Member] = {}
         for table in self.photo_tables if photo_tables is None else photo_tables:
-            location, stem = self.location(table), self.work / fingerprint(table.name, table.stamp)
+            location = self.location(table)
+            stem = self.work / fingerprint(table.name, table.stamp)
             for photo in spooled(photo_entries(table, location), location, stem):
                 embedded.setdefault((photo.basename, photo.stamp), photo)
         return [member for member in self.members if member.is_image] + list(embedded.values())

@@ -137,7 +137,8 @@ def read_manifest(path: Path) -> Manifest | None:
         if (path / WORK).is_dir():
             raise PolyprepError(f"{file}: damaged; delete the folder and make it again")
         return None
-    version, newest = values.get("format_version"), current_format(values.get("kind"))
+    version = values.get("format_version")
+    newest = current_format(values.get("kind"))
     if isinstance(version, int) and version > newest:
         raise PolyprepError(
             f"{file}: format version {version} is newer than this polyprep reads ({newest}); upgrade polyprep"

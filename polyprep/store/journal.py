@@ -37,8 +37,10 @@ class Journal(BaseModel):
 
 def plan_commit(survey: Survey, replacements: Mapping[str, Path | None], manifest: str) -> Journal:
     """Replace each output with what is staged for it (None removes it), around the user's files."""
-    folder, fixed_folders = survey.folder, survey.fixed_folders()
-    journal, in_the_way = Journal(manifest=manifest), []
+    folder = survey.folder
+    fixed_folders = survey.fixed_folders()
+    journal = Journal(manifest=manifest)
+    in_the_way = []
 
     def plan(name: str, staged: Path | None) -> None:
         if name in survey.users_files:

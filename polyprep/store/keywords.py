@@ -22,7 +22,8 @@ DOCSTRING_WIDTH = 112
 
 def _accepted_type(annotation: Any) -> Any:
     """What a caller may pass for a field of this type."""
-    origin, parts = get_origin(annotation), get_args(annotation)
+    origin = get_origin(annotation)
+    parts = get_args(annotation)
     if annotation is Path:
         return PathLike
     if origin is Annotated:

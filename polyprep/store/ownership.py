@@ -95,7 +95,8 @@ def take_survey(
 
     `made` has the hash of each file as polyprep wrote it, and `incoming` that of each file about to be written.
     """
-    survey, incoming = Survey(folder), incoming or {}
+    survey = Survey(folder)
+    incoming = incoming or {}
     parents = {name.rpartition("/")[0] for name in (*made, *incoming)}
     known_folders = parents | {str(above) for parent in parents for above in PurePosixPath(parent).parents}
     to_hash = []

@@ -27,7 +27,8 @@ def _copy(entry: Entry, spool: IO[bytes]) -> tuple[str, int, int, str, str | Non
     """A member's fields, less its file."""
     if entry.content is None:
         return entry.name, 0, entry.size, "unread", None
-    start, digest = spool.tell(), hashlib.sha256()
+    start = spool.tell()
+    digest = hashlib.sha256()
     while block := entry.content.read(BLOCK_BYTES):
         digest.update(block)
         spool.write(block)
@@ -36,7 +37,8 @@ def _copy(entry: Entry, spool: IO[bytes]) -> tuple[str, int, int, str, str | Non
 
 def spooled(entries: Iterable[Entry], origin: Path, stem: Path) -> list[Member]:
     """The entries of `origin`, by name. They are read only if no earlier run has finished the spool at `stem`."""
-    spool, index = stem.with_suffix(".spool"), stem.with_suffix(".json")
+    spool = stem.with_suffix(".spool")
+    index = stem.with_suffix(".json")
     if not file_size(index):
         log.info("Reading %s", origin)
         stem.parent.mkdir(parents=True, exist_ok=True)

@@ -137,7 +137,8 @@ def _read_any(path: Path, wanted: Wanted) -> pa.Table:
 
 def _tidy(table: pa.Table) -> pa.Table:
     """Trim the text, and leave out unnamed columns and empty rows."""
-    columns, is_filled = {}, pa.repeat(False, len(table))
+    columns = {}
+    is_filled = pa.repeat(False, len(table))
     for name, column in zip(table.column_names, table.columns, strict=True):
         if not name:
             continue

@@ -37,7 +37,9 @@ def _cells(column: pa.ChunkedArray) -> tuple[pa.Array | pa.ChunkedArray, bool]:
 
 
 def csv_bytes(columns: pa.Table | Mapping[str, Sequence[Any]]) -> bytes:
-    table, header, rows = pa.table(columns), io.StringIO(), io.BytesIO()
+    table = pa.table(columns)
+    header = io.StringIO()
+    rows = io.BytesIO()
     csv.writer(header, lineterminator="\n").writerow(map(_escape, table.column_names))
     cells = list(map(_cells, table.columns))
     quoting = "needed" if any(needs_quotes for _, needs_quotes in cells) else "none"

@@ -60,7 +60,8 @@ class UserTable:
         return labels
 
     def _parse(self, column: str, parse: Callable[[str], float]) -> np.ndarray:
-        labels, values = self.labels(column), []
+        labels = self.labels(column)
+        values = []
         for code, text in enumerate(labels.texts):
             try:
                 values.append(parse(text))

@@ -35,7 +35,8 @@ def _commonest(codes: np.ndarray, train_rows: np.ndarray) -> np.ndarray:
 
 def categories_of(dataset: Dataset, train_rows: np.ndarray) -> Categories:
     kept = dataset.table("kept_items", ["row", "category_id", "semantic_category"])
-    kept_rows, item_count = np.asarray(kept["row"]), sum(dataset.source.items.values())
+    kept_rows = np.asarray(kept["row"])
+    item_count = sum(dataset.source.items.values())
     codes = np.zeros(item_count, np.int64)
     codes[kept_rows] = integer_codes(kept["category_id"])
     has_too_many = codes.max() >= MAX_CATEGORIES

@@ -27,7 +27,8 @@ class FineTuneImages(PhotoPixels):
 
     def refreshed(self, backbone: nn.Module, stale: Tensor, numbers: np.ndarray, device: torch.device) -> np.ndarray:
         """A feature table with these images' rows computed by the backbone as it now is."""
-        table, encoder = stale.cpu().numpy().copy(), ImageEncoder.of_backbone(backbone, self.preprocessor, device)
+        table = stale.cpu().numpy().copy()
+        encoder = ImageEncoder.of_backbone(backbone, self.preprocessor, device)
         numbers = np.unique(numbers[numbers > 0])
         photos = [self.photos[number - 1] for number in numbers.tolist()]
         if batches := list(encoded_batches(lambda: [encoder], photos, device, Workers(jobs=self.jobs))):

@@ -65,7 +65,8 @@ class Fitter:
 
     def _batches(self, rng: np.random.Generator) -> Tensor:
         """(steps, batch size): equal batches that divide between the processes, filled up with the padding outfit."""
-        outfits, steps = len(self.data.positives), self.steps_per_epoch
+        outfits = len(self.data.positives)
+        steps = self.steps_per_epoch
         batch_size = math.ceil(outfits / steps / self.processes.size) * self.processes.size
         order = np.pad(rng.permutation(outfits), (0, batch_size * steps - outfits), constant_values=outfits)
         batches = order.reshape(batch_size, steps).T  # so that the padding is spread over the batches
@@ -103,7 +104,8 @@ class Fitter:
         """Fit the blend, and measure. The loss and F1 are those of the logits that the focal loss trains."""
         if not (validation := self.data.validation):
             return dict.fromkeys(["valid_loss", "valid_f1", "valid_auc"])
-        network, output = self.network, self._judge(validation)
+        network = self.network
+        output = self._judge(validation)
         if network.has_blend and output.parts.isfinite().all():
             blend = fit_blend(validation.labels, output.parts.double().numpy(), np.array(FIRST_BLEND))
             network.blend.copy_(torch.from_numpy(blend).float())
@@ -111,7 +113,8 @@ class Fitter:
         logits = network.blended(output.parts.to(device), output.composition.to(device)).cpu().double().numpy()
 
         stored = len(validation.stored_weights)
-        trained_logits, stored_labels = output.trained_logits[:stored].double(), validation.labels[:stored]
+        trained_logits = output.trained_logits[:stored].double()
+        stored_labels = validation.labels[:stored]
         losses = focal_loss(trained_logits, torch.tensor(stored_labels), self.settings.alpha, self.settings.gamma)
         return {
             "valid_loss": float((losses.numpy() * validation.stored_weights).mean()),

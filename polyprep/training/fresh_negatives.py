@@ -28,9 +28,11 @@ class FreshExamples:
 
         A draw can give an outfit up, though seldom. That one then has the negatives of the first epoch again.
         """
-        first, drawn = self._first, self._draw(epoch)
+        first = self._first
+        drawn = self._draw(epoch)
         is_used = np.concatenate([np.isin(drawn.sources, first.sources), ~np.isin(first.sources, drawn.sources)])
-        sources, replaced = np.append(drawn.sources, first.sources), np.append(drawn.replaced, first.replaced)
+        sources = np.append(drawn.sources, first.sources)
+        replaced = np.append(drawn.replaced, first.replaced)
         outfits = RaggedArray.join(drawn.outfits, first.outfits)
         return Negatives(outfits.take(is_used), sources[is_used], replaced[is_used])
 

@@ -17,7 +17,8 @@ class Misfits:
 
     def draw(self, rng: np.random.Generator) -> np.ndarray:
         """(outfits, places): the outfit with one item in another's place, or as many items that are all like one."""
-        rows, sizes = self.outfits.padded(), self.outfits.sizes
+        rows = self.outfits.padded()
+        sizes = self.outfits.sizes
         each = np.arange(len(rows))
         chosen_place = rng.integers(sizes)
         chosen = rows[each, chosen_place]

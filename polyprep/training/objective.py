@@ -47,7 +47,8 @@ class Objective:
 
         `numbers` are (outfits, versions, places). All versions lose the same, so absence tells nothing of the label.
         """
-        rate, first = self.settings.modality_dropout, next(iter(numbers.values()))
+        rate = self.settings.modality_dropout
+        first = next(iter(numbers.values()))
         if not rate:
             return numbers
         outfits, _, places = first.shape
@@ -83,7 +84,8 @@ class Objective:
         The counts give F1: true positives, examples called compatible, and positives.
         """
         device, alpha, gamma = tables.device, self.settings.alpha, self.settings.gamma
-        weights, versions = epoch.weights[batch].to(device), epoch.rows.shape[1]
+        weights = epoch.weights[batch].to(device)
+        versions = epoch.rows.shape[1]
         _, inputs = self._inputs(tables, epoch.rows[batch])
         output = self.network(inputs, self._held_out(batch, device).repeat_interleave(versions, dim=0))
 

@@ -106,7 +106,8 @@ class OutfitDataset(torch.utils.data.Dataset[Example]):
             "precision": precision,
         }
         given = {"split": split, "questions": questions, "photo_size": photo_size, "a": a, "b": b, "device": device}
-        settings, source = OutfitDatasetSettings.parse(given | encoders), Dataset(dataset)
+        settings = OutfitDatasetSettings.parse(given | encoders)
+        source = Dataset(dataset)
         drawing = NegativeSettings.parse(
             {
                 "strategy": strategy or "k*",
@@ -140,7 +141,8 @@ class OutfitDataset(torch.utils.data.Dataset[Example]):
     def _load_stored(self, example_set: ExampleSet, with_questions: bool, outfit_weights: np.ndarray) -> np.ndarray:
         """Return each example's weight."""
         count = len(example_set.labels if with_questions else example_set.examples.labels)
-        self._outfits, self._labels = example_set.outfits.take(np.arange(count)), example_set.labels[:count]
+        self._outfits = example_set.outfits.take(np.arange(count))
+        self._labels = example_set.labels[:count]
         self._ids = example_set.ids[:count].to_pylist()
         if example_set.is_benchmark:
             return np.ones(count)
@@ -156,7 +158,9 @@ class OutfitDataset(torch.utils.data.Dataset[Example]):
         ids_by_code = category_ids.take(first_rows(codes, codes.max() + 1)).to_pylist()
         self.category_names = ["", *dataset.category_labels(ids_by_code)]
 
-        photos, transform, self._photos = photos_of(dataset, rows), transform_of(dataset), None
+        photos = photos_of(dataset, rows)
+        transform = transform_of(dataset)
+        self._photos = None
         if settings.photo_size:
             if not dataset.source.images:
                 raise PolyprepError(f"{dataset.path}: has no photos")

@@ -52,7 +52,8 @@ def dataset_views(
         own_texts = [""] * 2 * len(outfits) if texts is None else texts.ravel().tolist()
         features = embedder.texts(encoders["text"], names + own_texts)
         own_text_rows = RaggedArray(len(names) + np.arange(len(own_texts)), np.full(len(outfits), 2))
-        of_names, of_own_texts = pooled(features, outfits), pooled(features, own_text_rows)
+        of_names = pooled(features, outfits)
+        of_own_texts = pooled(features, own_text_rows)
         has_own_text = of_own_texts.any(axis=1, keepdims=True)
         views = {"names": of_names, "texts": (of_names + of_own_texts) * has_own_text}
     if "image" in encoders and encoders["image"].joins_image_and_text:
@@ -63,7 +64,8 @@ def dataset_views(
 
 def reference_moments(embedder: Embedder, encoders: dict[str, Checkpoint], transform: Transform | None) -> bytes:
     """The mean and covariance of each view over training outfits, and of plain names, and the keywords' vectors."""
-    outfits, texts = embedder.dataset.kept("train"), outfit_texts(embedder.dataset, "train")
+    outfits = embedder.dataset.kept("train")
+    texts = outfit_texts(embedder.dataset, "train")
     sample = np.random.default_rng(0).permutation(len(outfits))[:REFERENCE_OUTFITS]
     views = dataset_views(embedder, encoders, transform, outfits.take(sample), texts[sample])
     moments = {}
@@ -71,7 +73,8 @@ def reference_moments(embedder: Embedder, encoders: dict[str, Checkpoint], trans
         features = embedder.texts(encoders["text"], PLAIN_NAMES)
         views["plain"] = unit_length(pooled(features, plain_outfits(REFERENCE_OUTFITS)))
     for name, vectors in views.items():
-        covered, size = vectors[vectors.any(axis=1)].astype(np.float64), vectors.shape[1]
+        covered = vectors[vectors.any(axis=1)].astype(np.float64)
+        size = vectors.shape[1]
         # One imagined outfit of any direction keeps the variances of a tiny dataset above 0.
         centred = covered - covered.mean(axis=0)
         moments[f"{name}/mean"] = covered.mean(axis=0)

@@ -22,7 +22,8 @@ def price_levels(dataset: Dataset, rows: np.ndarray, categories: np.ndarray) -> 
     rows = rows[np.isfinite(prices[rows]) & (prices[rows] > 0)]
     if len(rows) < FEWEST_PRICES:
         return None
-    log_prices, own_categories = np.log1p(prices[rows]), categories[rows]
+    log_prices = np.log1p(prices[rows])
+    own_categories = categories[rows]
     category_means = np.bincount(own_categories, log_prices) / np.bincount(own_categories).clip(1)
     deviations = log_prices - category_means[own_categories]
     return PriceLevels(rows, deviations / max(deviations.std(), 1e-3))

@@ -24,7 +24,8 @@ def _shapes(data: TrainingData) -> list[tuple[list[str], int]]:
 
 
 def _weights(data: TrainingData, network: OutfitTransformer) -> dict[str, float]:
-    valid, rng = data.dataset.kept("valid"), np.random.default_rng(0)
+    valid = data.dataset.kept("valid")
+    rng = np.random.default_rng(0)
     product, category = data.pool_codes.product, data.categories.codes
     train_uses = np.bincount(product[data.positives.rows], minlength=product.max() + 1)
     seen_rows = np.concatenate([data.positives.rows, valid.rows])
@@ -32,7 +33,8 @@ def _weights(data: TrainingData, network: OutfitTransformer) -> dict[str, float]
     seen_products = distinct(product[seen_rows])
 
     outfits = valid.take(rng.permutation(len(valid))[:MOST_OUTFITS])
-    questions, answers = outfits.mapped(product).less_each(), product[outfits.rows]
+    questions = outfits.mapped(product).less_each()
+    answers = product[outfits.rows]
     category_of_product = category[row_of_product]
     rivals = {
         code: np.sort(rng.permutation(seen_products[category_of_product[seen_products] == code])[:RIVALS])
@@ -49,7 +51,8 @@ def _weights(data: TrainingData, network: OutfitTransformer) -> dict[str, float]
     signals = np.zeros((len(answers), 1 + RIVALS, len(vectors) + 1))
     is_candidate = np.zeros(signals.shape[:2], bool)
     for code, own_rivals in rivals.items():
-        blanks, width = np.flatnonzero(category_of_product[answers] == code), 1 + len(own_rivals)
+        blanks = np.flatnonzero(category_of_product[answers] == code)
+        width = 1 + len(own_rivals)
         candidates = np.column_stack([answers[blanks], np.tile(own_rivals, (len(blanks), 1))])
         for number, part in enumerate(vectors.values()):
             queries = mean_of_question[blanks] @ part

@@ -91,7 +91,8 @@ class Run:
     """A finished run. Its network and encoders are loaded when first needed."""
 
     def __init__(self, path: PathLike, device: str = "auto") -> None:
-        self.folder, self.device = Folder(path, "run"), choose_device(device)
+        self.folder = Folder(path, "run")
+        self.device = choose_device(device)
         self.record = RunRecord.model_validate_json(self.folder.read(RECORD))
 
     @cached_property

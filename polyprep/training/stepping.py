@@ -32,9 +32,13 @@ def learning_rate_scale(schedule: str, step: int, steps: int) -> float:
         return min((step + 1) / WARM_UP_STEPS, 1 - step / steps)
     peak = ONE_CYCLE_RISE * steps
     if step < peak:
-        start, end, share = ONE_CYCLE_START, 1.0, step / peak
+        start = ONE_CYCLE_START
+        end = 1.0
+        share = step / peak
     else:
-        start, end, share = 1.0, ONE_CYCLE_END, (step - peak) / (steps - peak)
+        start = 1.0
+        end = ONE_CYCLE_END
+        share = (step - peak) / (steps - peak)
     return end + (start - end) * (1 + math.cos(math.pi * share)) / 2
 
 
@@ -94,10 +98,12 @@ class Stepper:
 
     def _backpropagate(self, batch: Tensor, tables: FeatureTables) -> None:
         """This process's share of the batch's gradient. Each sum is divided by the whole batch's count."""
-        epoch, own = self.epoch, slice(self.processes.rank, None, self.processes.size)
+        epoch = self.epoch
+        own = slice(self.processes.rank, None, self.processes.size)
         examples = (epoch.weights[batch] > 0).sum().clamp(min=1)
         is_item = epoch.rows[batch, 0] != PADDING
-        outfits, items = is_item[:, 0].sum().clamp(min=1), is_item.sum().clamp(min=1)
+        outfits = is_item[:, 0].sum().clamp(min=1)
+        items = is_item.sum().clamp(min=1)
         for part in batch[own].tensor_split(max(1, math.ceil(len(batch[own]) / self.pass_size))):
             with self._autocast():
                 compatibility, composition, counts = self.objective.outfit_losses(tables, epoch, part)
@@ -132,7 +138,8 @@ class Stepper:
         numbers, own_numbers = self._photo_numbers(batch)
         per_pass = IMAGES_PER_PASS[processes.device.type]
         passes = [slice(start, start + per_pass) for start in range(0, len(own_numbers), per_pass)]
-        own_chunks, pixels = [own_numbers[one] for one in passes], [all_pixels[one] for one in passes]
+        own_chunks = [own_numbers[one] for one in passes]
+        pixels = [all_pixels[one] for one in passes]
         features = torch.zeros_like(tables.values["image"], device=processes.device)
         with torch.no_grad(), self._autocast():
             for chunk, chunk_pixels in zip(own_chunks, pixels, strict=True):
@@ -162,7 +169,8 @@ class Stepper:
 
     def _replay(self, batch: Tensor) -> None:
         if self.steps_taken == 0:
-            self.stream, self.batch = torch.cuda.Stream(), batch.clone()
+            self.stream = torch.cuda.Stream()
+            self.batch = batch.clone()
         self.batch.copy_(batch)
         if self.steps_taken < EAGER_STEPS:
             self.stream.wait_stream(torch.cuda.current_stream())

@@ -29,7 +29,8 @@ def _build(raw: PathLike, path: PathLike, command: BuildSettings, more_sets: Seq
         refuse_overlap(output, raw, command.images, command.products, command.outfits)
 
     with edit_dataset(path, create=True) as draft:
-        dataset, workers = Dataset(draft), command.part(Workers)
+        dataset = Dataset(draft)
+        workers = command.part(Workers)
         normalization = stored_settings.normalize_settings(draft, command)
         main_set = stored_settings.negative_settings(draft, command, stored_settings.main_negative_set(draft))
         wants_export = stored_settings.wants_export(draft, command)

@@ -112,7 +112,8 @@ def _named_tables(raw: Path, settings: ConversionSettings) -> dict[str, Path]:
 
 def convert_step(draft: Draft, raw: PathLike, settings: ConversionSettings, workers: Workers) -> Origin:
     """Stage the conversion, and return where its labels and images lie."""
-    dataset, raw_path = Dataset(draft), Path(raw).resolve()
+    dataset = Dataset(draft)
+    raw_path = Path(raw).resolve()
     labels = FileTree(raw, draft.path / STAGED / "archives")
     pictures = FileTree(settings.images, labels.work) if settings.images else labels
     origin = dataset.origin.model_copy(update={"raw": raw_path, "tables": _named_tables(raw_path, settings)})
@@ -152,7 +153,8 @@ def convert_step(draft: Draft, raw: PathLike, settings: ConversionSettings, work
 
 def _stored_tables(dataset: Dataset) -> ConvertedTables:
     """They are put back in the source's order, so that a split does not depend on those before it."""
-    outfits, items = dataset.table("outfits"), dataset.table("items")
+    outfits = dataset.table("outfits")
+    items = dataset.table("items")
     source_order = np.argsort(outfits["source_order"])
     item_order = listed_items(outfits, items).take(source_order).rows
     categories = dataset.table("categories").to_pydict()

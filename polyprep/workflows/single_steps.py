@@ -101,7 +101,8 @@ def normalize(dataset: PathLike, *, command: NormalizeCommand) -> Dataset:
         >>> dataset = polyprep.normalize(dataset, reference={"mean": [0.6, 0.6, 0.6], "std": [0.3, 0.3, 0.3]})
     """
     with edit_dataset(dataset) as draft:
-        settings, workers = normalize_settings(draft, command), command.part(Workers)
+        settings = normalize_settings(draft, command)
+        workers = command.part(Workers)
         normalize_step(draft, settings, workers)
         if command.write:
             write_normalized_images(Dataset(draft), settings, command.write, workers)
@@ -161,7 +162,8 @@ def export(dataset: PathLike, dest: PathLike, *, settings: ExportSettings) -> Pa
     Example:
         >>> folder = polyprep.export("out/dataset", "data/exported", negatives="k7-star")
     """
-    source, workers = Dataset(dataset), Workers(jobs=settings.jobs)
+    source = Dataset(dataset)
+    workers = Workers(jobs=settings.jobs)
     source.step("filter")
     source.refuse_in_dump(dest)
     if Path(dest).resolve() == (source.path / INSIDE_DATASET).resolve() and not kind_of(dest):

@@ -32,7 +32,9 @@ def _over_stored(kind: type[StepSettings], command: Reset, stored: Mapping[str, 
 
 
 def convert_settings(draft: Draft, raw: PathLike, command: Reset) -> ConversionSettings:
-    stored, given, origin = _stored(draft, "convert"), command.given(), Dataset(draft).origin
+    stored = _stored(draft, "convert")
+    given = command.given()
+    origin = Dataset(draft).origin
     if given.get("images"):
         stored["no_images"] = False
     elif origin.images and origin.images.exists() and not (stored | given).get("no_images"):

@@ -77,7 +77,8 @@ def _run_all(title: str, dataset: Dataset, out: Path, plan: Plan, device: str) -
         folder = _folder_name(variant, settings, dataset)
         train(dataset, out / folder, device=device, **settings.plain())
         measured = MeasuredRun(out / folder, device)
-        run, by_set = measured.run, {test_set.name: measured.evaluation(test_set) for test_set in test_sets}
+        run = measured.run
+        by_set = {test_set.name: measured.evaluation(test_set) for test_set in test_sets}
         evaluations.setdefault(variant, []).append(by_set[settings.negatives])
         rows.append(
             {

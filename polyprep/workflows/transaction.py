@@ -39,7 +39,8 @@ def rebuild_stale_steps(draft: Draft) -> None:
     for name in TopologicalSorter(needs).static_order():
         if name not in draft.steps or not draft.is_stale(name):
             continue
-        kind, stored = _kind(name), draft.steps[name].settings
+        kind = _kind(name)
+        stored = draft.steps[name].settings
         if kind not in REDO:
             for part in [step for step in draft.steps if _kind(step) == kind]:  # half an export is of no use
                 draft.drop(part)

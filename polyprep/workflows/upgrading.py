@@ -16,7 +16,8 @@ from polyprep.store.vectors import SUFFIX
 
 
 def _copy_step(draft: Draft, source: Folder, name: str) -> None:
-    writer, hashes = Writer(draft.path / STAGED / fingerprint("copy", name)), source.hashes(name)
+    writer = Writer(draft.path / STAGED / fingerprint("copy", name))
+    hashes = source.hashes(name)
     for file, sha256 in progress(hashes.items(), f"Copying {name}", len(hashes)):
         is_editable = name == "card"
         stored = source.path / file

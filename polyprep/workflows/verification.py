@@ -116,7 +116,8 @@ def _raw_faults(files: LabelFiles, name: str, known: KnownFile, outfits: dict[st
         if not known.optional:
             yield f"{files.path}: {name} is missing"
         return
-    data, where = member.read(), files.path / member.name
+    data = member.read()
+    where = files.path / member.name
     blob = hashlib.sha1(b"blob %d\0" % len(data) + data, usedforsecurity=False).hexdigest()
     if known.outfits is not None and outfits.get(member.name, known.outfits) != known.outfits:
         yield f"{where}: has {outfits[member.name]:,} outfits, the published file {known.outfits:,}"
@@ -160,7 +161,8 @@ def verify(path: PathLike, *, settings: VerifySettings) -> Verdict:
     Example:
         >>> assert not polyprep.verify("out/dataset").faults
     """
-    manifest, location = settings.manifest, Path(os.path.abspath(path))
+    manifest = settings.manifest
+    location = Path(os.path.abspath(path))
     if manifest:
         return _verify_raw(path, manifest)
     if location.name == INSIDE_DATASET and not kind_of(location) and kind_of(location.parent):
