@@ -11,8 +11,8 @@ from benchmarks.inputs import write_first_products
 from benchmarks.timing import Timing, call, command
 from polyprep.display.settings import DINOV2, SIGLIP
 from polyprep.encode.checkpoints import locate
-from polyprep.encode.encoders import Preprocessor
 from polyprep.encode.features import item_names
+from polyprep.encode.image_encoders import Preprocessor
 from polyprep.encode.settings import MINILM, RESNET
 
 TOLERANCES = {"auto": 0.005, "int8": 0.03}  # in each value of the mean direction, which both contenders round

@@ -11,8 +11,7 @@ import polyprep
 from benchmarks.timing import Timed, best_of
 from benchmarks.with_torch import time_steps, training_data
 from polyprep.encode import commands
-from polyprep.encode.encoders import unit_length
-from polyprep.encode.features import Features
+from polyprep.encode.features import Features, unit_length
 from polyprep.model import layers
 from polyprep.model.network import OutfitTransformer
 from polyprep.model.settings import InputSizes

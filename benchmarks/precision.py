@@ -13,7 +13,7 @@ import pandas as pd
 import polyprep
 from benchmarks.inputs import write_first_products
 from polyprep.display.settings import DINOV2, SIGLIP
-from polyprep.encode.encoders import unit_length
+from polyprep.encode.features import unit_length
 from polyprep.encode.settings import RESNET, Precision
 from polyprep.training.runs import Run
 

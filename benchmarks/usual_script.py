@@ -13,7 +13,7 @@ from torch.utils.data import DataLoader, Dataset
 
 from benchmarks.with_torch import network_input
 from polyprep.encode.checkpoints import locate
-from polyprep.encode.encoders import load_resnet
+from polyprep.encode.image_encoders import load_resnet
 
 WIDTH, BATCH = 128, 128
 

@@ -16,7 +16,7 @@ from torchvision.transforms.functional import normalize, to_tensor
 from benchmarks.scripts import moments
 from benchmarks.timing import Timed, best_of
 from polyprep.encode.checkpoints import locate
-from polyprep.encode.encoders import IMAGENET, load_resnet
+from polyprep.encode.image_encoders import IMAGENET, load_resnet
 
 WORKERS = os.cpu_count() or 1
 

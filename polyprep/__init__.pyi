@@ -159,7 +159,7 @@ def compare(
 @overload
 def complete(
     run: str | os.PathLike[str],
-    items: Sequence[Item | tuple[str | os.PathLike[str] | None, str | None] | str | os.PathLike[str]] | Item = (),
+    items: Sequence[Item | tuple[str | os.PathLike[str] | None, str | None] | str | os.PathLike[str]] = (),
     *,
     wanted: str | Sequence[str] = (),
     top: int = 10,
@@ -204,7 +204,7 @@ def complete(
 @overload
 def complete(
     run: str | os.PathLike[str],
-    items: Sequence[Item | tuple[str | os.PathLike[str] | None, str | None] | str | os.PathLike[str]] | Item = (),
+    items: Sequence[Item | tuple[str | os.PathLike[str] | None, str | None] | str | os.PathLike[str]] = (),
     *,
     wanted: str | Sequence[str] = (),
     top: int = 10,

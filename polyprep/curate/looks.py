@@ -98,9 +98,8 @@ class Looks:
         uses = np.bincount(outfits.rows, minlength=1)
         rarity_rank = np.argsort(np.argsort(uses, kind="stable"))
         owners, ranks = np.divmod(distinct(outfits.group_index * len(uses) + rarity_rank[outfits.rows]), len(uses))
-        self.outfits = RaggedArray(
-            ranks, np.bincount(owners, minlength=len(outfits))
-        )  # each product once, rarest first
+        # Each outfit has each of its products once, rarest first.
+        self.outfits = RaggedArray(ranks, np.bincount(owners, minlength=len(outfits)))
         self.tokens = np.random.default_rng(0).integers(0, 2**64, len(uses), np.uint64)
 
     def _pairs(self, smaller: RaggedArray, larger: RaggedArray) -> Iterator[Pairs]:

@@ -161,16 +161,14 @@ class _Selection:
         splits = {}
         for split in self.dataset.splits:
             outfits = _is_in(self.outfits["split"], [split])
+            kept_count = self.outfit_rejections.kept[outfits].sum()
             splits[split] = {
                 "outfits": _tally(self.outfit_rejections, outfits),
                 "items": _tally(self.item_rejections, outfits[self.outfit_of_item]),
-                "altered_share": round(
-                    float(altered[outfits].sum() / max(1, self.outfit_rejections.kept[outfits].sum())), 4
-                ),
+                "altered_share": round(float(altered[outfits].sum() / max(1, kept_count)), 4),
             }
-        unknown, counts = np.unique(
-            np.asarray(self.items["category_id"])[_is_in(self.group, ["unknown"])], return_counts=True
-        )
+        is_unknown = _is_in(self.group, ["unknown"])
+        unknown, counts = np.unique(np.asarray(self.items["category_id"])[is_unknown], return_counts=True)
         return {"splits": splits, "unknown_categories": dict(zip(unknown.tolist(), counts.tolist(), strict=True))}
 
 

@@ -28,11 +28,9 @@ Strategy = Annotated[Literal["k", "k*", "k**", "k-star", "k-star-star"], AfterVa
 
 
 def _each_share(given: Any) -> Any:
-    return (
-        [part for value in given for part in re.findall(r"[^\s,;/:%]+", str(value))]
-        if isinstance(given, list)
-        else given
-    )
+    if not isinstance(given, list):
+        return given
+    return [part for value in given for part in re.findall(r"[^\s,;/:%]+", str(value))]
 
 
 def _three_shares(shares: tuple[float, ...]) -> tuple[float, ...]:

@@ -17,7 +17,8 @@ from polyprep.display.settings import FitSettings
 from polyprep.display.type_names import in_type_order, type_name
 from polyprep.encode.checkpoints import Checkpoint, locate
 from polyprep.encode.devices import choose_device
-from polyprep.encode.encoders import image_encoder, unit_length
+from polyprep.encode.features import unit_length
+from polyprep.encode.image_encoders import image_encoder
 from polyprep.encode.photos import PhotoEncoder, encode_photos
 from polyprep.store.columns import is_missing
 from polyprep.store.errors import PolyprepError

@@ -13,8 +13,10 @@ from polyprep.display import sift
 from polyprep.encode.cache import FeatureCache
 from polyprep.encode.checkpoints import Checkpoint, locate
 from polyprep.encode.devices import choose_device
-from polyprep.encode.encoders import image_encoder, text_encoder, unit_length
+from polyprep.encode.features import unit_length
+from polyprep.encode.image_encoders import image_encoder
 from polyprep.encode.photos import PhotoEncoder
+from polyprep.encode.text_encoders import text_encoder
 from polyprep.store.errors import PolyprepError, SettingsError
 
 MODEL_VERSION = 1
@@ -74,7 +76,7 @@ class Classifier:
 
     @classmethod
     def load(cls, path: Path) -> Self:
-        about, arrays = read_model_file(path)
+        about, arrays = _read_model_file(path)
         name, revision = about["encoder"] or (None, None)
         checkpoint = locate(name, "image", revision) if name else None
         return cls(about["types"], arrays["weights"], arrays["bias"], checkpoint, arrays["words"])
@@ -93,7 +95,7 @@ class Classifier:
         return unit_length(features) @ self.weights.T + self.bias
 
 
-def read_model_file(path: Path) -> tuple[dict, dict[str, np.ndarray]]:
+def _read_model_file(path: Path) -> tuple[dict, dict[str, np.ndarray]]:
     try:
         with safe_open(path, "np") as file:
             about = json.loads((file.metadata() or {})["polyprep"])

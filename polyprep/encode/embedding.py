@@ -13,10 +13,11 @@ from polyprep.dataset.reading import Dataset
 from polyprep.encode.cache import FeatureCache
 from polyprep.encode.checkpoints import Checkpoint, locate
 from polyprep.encode.devices import choose_device, cores_shared_by, has_bfloat16
-from polyprep.encode.encoders import image_encoder, preprocessing_identity, text_encoder
 from polyprep.encode.features import Features, image_keys, item_names, names_of, number_keys, number_photos, photos_of
+from polyprep.encode.image_encoders import image_encoder, preprocessing_identity
 from polyprep.encode.pipeline import Encoders, encoded_batches
 from polyprep.encode.settings import EncoderSettings, Precision, medium_of
+from polyprep.encode.text_encoders import text_encoder
 from polyprep.images.normalization import Transform, transform_of
 from polyprep.store.console import log
 from polyprep.store.parallel import in_tasks, parallel_map

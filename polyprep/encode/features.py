@@ -64,3 +64,7 @@ def image_keys(dataset: Dataset, photos: np.ndarray) -> list[str]:
         return []
     hashes, is_plain = dataset.table("photo_facts", ["image_sha256", "plain_jpeg"]).take(photos).columns
     return pc.if_else(is_plain, hashes, pc.binary_join_element_wise(hashes, DECODER_VERSION, "/")).to_pylist()
+
+
+def unit_length(vectors: np.ndarray) -> np.ndarray:
+    return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-12)

@@ -8,7 +8,7 @@ import torch
 
 from polyprep.encode.colours import ColourEncoder
 from polyprep.encode.devices import cores_shared_by
-from polyprep.encode.encoders import CPU_BATCH, GPU_BATCH, ImageEncoder
+from polyprep.encode.image_encoders import CPU_BATCH, GPU_BATCH, ImageEncoder
 from polyprep.encode.photo_pixels import prepared, prepared_batches
 from polyprep.store.folder import StoredFile
 from polyprep.store.parallel import core_count, in_tasks, parallel_map

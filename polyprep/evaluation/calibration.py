@@ -69,10 +69,8 @@ def fit_ranking(signals: np.ndarray, is_candidate: np.ndarray, prior: np.ndarray
         expected = np.tensordot(np.exp(log_chances), inputs, 2)
         return loss, RANKING_PRIOR_STRENGTH * shift + expected - inputs[:, 0].sum(axis=0)
 
-    return (
-        minimize(loss_and_gradient, start, jac=True, bounds=[(LEAST_SHARE * weight, None) for weight in start]).x
-        / spreads
-    )
+    bounds = [(LEAST_SHARE * weight, None) for weight in start]
+    return minimize(loss_and_gradient, start, jac=True, bounds=bounds).x / spreads
 
 
 def balanced_threshold(labels: np.ndarray, scores: np.ndarray) -> float:

@@ -1,1 +1,1 @@
-"""What other tools read: the OutfitTransformer layout, written images and the dataset card."""
+"""What other tools read: the layouts of other public code, written images and the dataset card."""

@@ -59,9 +59,9 @@ def _item_records(contents: Contents, rows: np.ndarray) -> pa.ChunkedArray:
         "categoryid": items["category_id"],
         STATED_TYPE: stored_kinds(dataset, items)[1],
     }
-    return pa.table(
-        records | ({"product_id": items["product_id"]} if dataset.source.is_catalogue else {})
-    ).to_struct_array()
+    if dataset.source.is_catalogue:
+        records["product_id"] = items["product_id"]
+    return pa.table(records).to_struct_array()
 
 
 def write(writer: Writer, prefix: str, contents: Contents) -> dict[str, int]:

@@ -60,9 +60,10 @@ def report(subject: "PathLike | Engagement | Reranking", out: PathLike | None = 
         from polyprep.reports import display_pages as pages
 
         output = report_file(out, subject.source)
-        page = (
-            pages.engagement_page(subject) if isinstance(subject, pages.Engagement) else pages.reranking_page(subject)
-        )
+        if isinstance(subject, pages.Engagement):
+            page = pages.engagement_page(subject)
+        else:
+            page = pages.reranking_page(subject)
         output.write(page.html().encode())
         return output.path
 

@@ -111,10 +111,8 @@ def _settings_rows(run: Run) -> list[list[str]]:
         settings["text_encoder"] = "none"
     settings["precision"] = list(dict.fromkeys(encoder.precision for encoder in record.encoders.values()))
     settings["attributes"] = list(record.attributes)
-    return [
-        [name, ", ".join(value) or "none" if isinstance(value, list) else str(value)]
-        for name, value in settings.items()
-    ]
+    lists = {name: ", ".join(value) or "none" for name, value in settings.items() if isinstance(value, list)}
+    return [[name, str(value)] for name, value in (settings | lists).items()]
 
 
 def run_page(path: Path) -> Page:

@@ -78,9 +78,9 @@ class Assortment:
             rows = np.flatnonzero(is_member & self.products.is_candidate)
             self._pools[kind, type_only] = Pool(rows, self.products.vectors[rows], self.products.priors[rows])
         pool = self._pools[kind, type_only]
-        return (
-            pool if is_allowed is None else pool._replace(priors=np.where(is_allowed[pool.rows], pool.priors, -np.inf))
-        )
+        if is_allowed is None:
+            return pool
+        return pool._replace(priors=np.where(is_allowed[pool.rows], pool.priors, -np.inf))
 
     def types_on_offer(self, is_allowed: np.ndarray | None) -> frozenset[str]:
         is_candidate = self.products.is_candidate if is_allowed is None else self.products.is_candidate & is_allowed

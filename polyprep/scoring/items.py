@@ -10,10 +10,11 @@ from PIL import Image
 
 from polyprep.dataset.ragged import RaggedArray
 from polyprep.dataset.reading import Dataset
-from polyprep.encode.encoders import ImageEncoder, Preprocessor, image_encoder, text_encoder
 from polyprep.encode.features import Features, number_keys
+from polyprep.encode.image_encoders import ImageEncoder, Preprocessor, image_encoder
 from polyprep.encode.photos import PhotoEncoder, encode_photos
 from polyprep.encode.settings import medium_of
+from polyprep.encode.text_encoders import text_encoder
 from polyprep.images.decoder import as_shown, decode
 from polyprep.store.console import log
 from polyprep.store.errors import PolyprepError, SettingsError

@@ -9,8 +9,7 @@ import numpy as np
 
 from polyprep.dataset.converted import listed_items
 from polyprep.dataset.ragged import RaggedArray
-from polyprep.encode.encoders import unit_length
-from polyprep.encode.features import Features
+from polyprep.encode.features import Features, unit_length
 from polyprep.scoring.completer import Completer
 from polyprep.scoring.completions import Completion, as_completion
 from polyprep.scoring.items import GivenItem, Item, ItemReader, as_items, describe, require_readable
@@ -156,15 +155,14 @@ class Scorer:
             has_style = not np.isnan(style_scores[number, 0])
             by_style = dict(zip(all_keywords, style_scores[number].tolist(), strict=True)) if has_style else {}
             best_first = sorted(by_style.items(), key=lambda pair: -pair[1])
+            can_spare_one = readable_counts[number] > MIN_ITEMS
             result = OutfitScore(
                 score=score,
                 compatible=score >= self.run.record.threshold,
                 styles={keyword: by_style.get(keyword) for keyword in asked},
                 best_styles=dict(best_first[:BEST_STYLES]),
                 items=[describe(item, place) for place, item in enumerate(items[own_rows])],
-                least_fitting=int(logits_without_item[own_rows].argmax())
-                if readable_counts[number] > MIN_ITEMS
-                else None,
+                least_fitting=int(logits_without_item[own_rows].argmax()) if can_spare_one else None,
                 problem=verdicts.problems[number],
             )
             results.append(result)

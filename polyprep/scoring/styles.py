@@ -6,7 +6,8 @@ import numpy as np
 import torch
 from safetensors.numpy import load
 
-from polyprep.encode.encoders import text_encoder, unit_length
+from polyprep.encode.features import unit_length
+from polyprep.encode.text_encoders import text_encoder
 from polyprep.training.outfit_views import STORED_TEXT, Views
 from polyprep.training.runs import STYLE, Run
 from polyprep.training.style_words import KEYWORDS, TYPICAL_ITEMS, WORDINGS

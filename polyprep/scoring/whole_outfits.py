@@ -35,10 +35,8 @@ class Shapes:
         is_given, is_on_offer = (np.array([name in names for name in self.types]) for names in (given, on_offer))
         additions = self.holds & is_on_offer & ~self.clashes[is_given].any(axis=0)
         mismatches = (is_given & ~self.holds).sum(axis=1) + (self.holds & ~is_given & ~additions).sum(axis=1)
-        clash_counts = (
-            additions.astype(np.float32) @ self.clashes.astype(np.float32) * additions
-        )  # each with itself too
-        is_sound = clash_counts.max(axis=1) == 1
+        clash_counts = additions.astype(np.float32) @ self.clashes.astype(np.float32) * additions
+        is_sound = clash_counts.max(axis=1) == 1  # each type clashes with itself
         additions = additions[is_sound]
         shape_weights = (self.counts * MISMATCH_WEIGHT**mismatches)[is_sound]
         way_of_shape = integer_codes(pa.array(list(map(bytes, np.packbits(additions, axis=1))), pa.binary()))

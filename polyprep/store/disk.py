@@ -4,6 +4,7 @@ import errno
 import hashlib
 import os
 from pathlib import Path
+from typing import BinaryIO
 
 HASH_BLOCK_BYTES = 1 << 18
 
@@ -44,12 +45,16 @@ def write_atomically(path: Path, data: bytes | memoryview, durable: bool = True)
         sync(path.parent)
 
 
-def file_sha256(path: str | Path) -> str:
+def stream_sha256(file: BinaryIO) -> str:
     digest = hashlib.sha256()
-    with open(path, "rb", buffering=0) as file:
-        while block := file.read(HASH_BLOCK_BYTES):
-            digest.update(block)
+    while block := file.read(HASH_BLOCK_BYTES):
+        digest.update(block)
     return digest.hexdigest()
+
+
+def file_sha256(path: str | Path) -> str:
+    with open(path, "rb", buffering=0) as file:
+        return stream_sha256(file)
 
 
 def file_size(path: str | Path) -> int | None:

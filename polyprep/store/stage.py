@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import BinaryIO, Protocol, TypeVar
 
-from polyprep.store.disk import file_sha256, file_size, write_atomically
+from polyprep.store.disk import file_sha256, file_size, stream_sha256, write_atomically
 from polyprep.store.folder import WORK, FileRecord
 from polyprep.store.parallel import parallel_map
 from polyprep.store.settings import Workers, fingerprint
@@ -75,10 +75,8 @@ class Writer:
         with self._open(name) as file:
             yield file
             file.seek(0)
-            digest = hashlib.sha256()
-            while block := file.read(1 << 16):
-                digest.update(block)
-            self.written[name] = (file.tell(), digest.hexdigest())
+            sha256 = stream_sha256(file)
+            self.written[name] = (file.tell(), sha256)
 
 
 class Stage(Writer):

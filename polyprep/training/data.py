@@ -16,8 +16,8 @@ from polyprep.encode.attributes import choose_attributes
 from polyprep.encode.checkpoints import Checkpoint
 from polyprep.encode.colours import COLOURS
 from polyprep.encode.embedding import Embedder
-from polyprep.encode.encoders import Preprocessor, load_resnet
 from polyprep.encode.features import names_of
+from polyprep.encode.image_encoders import Preprocessor, load_resnet
 from polyprep.images.normalization import transform_of
 from polyprep.model.network import OutfitTransformer, Whitening
 from polyprep.model.settings import InputSizes
@@ -72,12 +72,11 @@ class TrainingData:
         train_rows = self.positives.rows
         self.categories = categories_of(dataset, train_rows)
         self.misfits = Misfits(self.positives, [self.categories.codes, self.categories.type_codes])
+        reads_words = settings.pair_rank and "text" in encoders
         self.readers = Readers(
             encoders=encoders | {"colours": COLOURS} if settings.colours and "image" in encoders else encoders,
             transform=transform_of(dataset),
-            vocabulary=vocabulary_of(names_of(dataset, train_rows))
-            if settings.pair_rank and "text" in encoders
-            else [],
+            vocabulary=vocabulary_of(names_of(dataset, train_rows)) if reads_words else [],
             attributes=choose_attributes(dataset, self.pool_codes.product[train_rows], settings.attributes),
         )
         seen_splits = [dataset.kept(split) for split in ("train", "valid") if split in dataset.splits]

@@ -5,7 +5,7 @@ import torch
 from torch import Tensor, nn
 
 from polyprep.dataset.reading import Dataset
-from polyprep.encode.encoders import ImageEncoder, Preprocessor
+from polyprep.encode.image_encoders import ImageEncoder, Preprocessor
 from polyprep.encode.photo_pixels import PhotoPixels
 from polyprep.encode.pipeline import encoded_batches
 from polyprep.store.settings import Workers

@@ -132,9 +132,8 @@ class OutfitDataset(torch.utils.data.Dataset[Example]):
             first = self._fresh.of_epoch(0)
             self._outfits, self._labels, weights = first.outfits, first.labels, outfit_weights[first.sources]
         else:
-            weights = self._load_stored(
-                ExampleSet(source, negatives or DEFAULT_NEGATIVES, settings.split), questions, outfit_weights
-            )
+            example_set = ExampleSet(source, negatives or DEFAULT_NEGATIVES, settings.split)
+            weights = self._load_stored(example_set, questions, outfit_weights)
         self._weights = weights.astype(np.float32)
         self._load_items(source, source.kept(settings.split).rows if self._fresh else self._outfits.rows, settings)
 
@@ -147,9 +146,8 @@ class OutfitDataset(torch.utils.data.Dataset[Example]):
         if example_set.is_benchmark:
             return np.ones(count)
         blanks = example_set.blanks
-        return outfit_weights[np.append(example_set.examples.sources, blanks.sources[blanks.answers.group_index])][
-            :count
-        ]
+        sources = np.append(example_set.examples.sources, blanks.sources[blanks.answers.group_index])
+        return outfit_weights[sources[:count]]
 
     def _load_items(self, dataset: Dataset, rows: np.ndarray, settings: OutfitDatasetSettings) -> None:
         category_ids = dataset.table("items", ["category_id"])[0]

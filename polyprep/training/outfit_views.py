@@ -11,8 +11,7 @@ from polyprep.dataset.ragged import RaggedArray
 from polyprep.dataset.reading import Dataset
 from polyprep.encode.checkpoints import Checkpoint
 from polyprep.encode.embedding import Embedder
-from polyprep.encode.encoders import unit_length
-from polyprep.encode.features import Features, names_of, photos_of
+from polyprep.encode.features import Features, names_of, photos_of, unit_length
 from polyprep.images.normalization import Transform
 from polyprep.training.plain_names import PLAIN_NAMES, plain_outfits
 from polyprep.training.style_words import BUILT_IN_TEXTS

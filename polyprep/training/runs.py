@@ -20,8 +20,8 @@ from polyprep.encode.checkpoints import Checkpoint, locate
 from polyprep.encode.colours import COLOURS
 from polyprep.encode.devices import choose_device
 from polyprep.encode.embedding import Embedder
-from polyprep.encode.encoders import Preprocessor, load_resnet
 from polyprep.encode.features import Features
+from polyprep.encode.image_encoders import Preprocessor, load_resnet
 from polyprep.encode.settings import Precision, medium_of
 from polyprep.evaluation.calibration import Calibration, probabilities
 from polyprep.images.normalization import Transform

@@ -46,7 +46,7 @@ def _complete_batch(scorer: Scorer, path: Path, settings: CompleteSettings, page
 @public
 def complete(
     run: PathLike,
-    items: Sequence[Item | tuple[PathLike | None, str | None] | PathLike] | Item = (),
+    items: Sequence[Item | tuple[PathLike | None, str | None] | PathLike] = (),
     *,
     settings: CompleteSettings,
 ) -> Completion | pd.DataFrame:

@@ -13,7 +13,7 @@ import polyprep
 from polyprep.encode import embedding
 from polyprep.encode.cache import FeatureCache
 from polyprep.encode.checkpoints import locate
-from polyprep.encode.encoders import IMAGENET, load_resnet
+from polyprep.encode.image_encoders import IMAGENET, load_resnet
 from polyprep.images.decoder import square
 from tests.support import BAG, TOP, cached_features, cli, cli_error, noise, outfit, spawn, write_dump
 

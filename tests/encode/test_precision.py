@@ -10,10 +10,12 @@ import torch
 
 import polyprep
 from polyprep import Item
-from polyprep.encode import devices, encoders
+from polyprep.encode import devices, image_encoders, loading, text_encoders
 from polyprep.encode.checkpoints import locate
-from polyprep.encode.encoders import ImageEncoder, Preprocessor, image_encoder, load_resnet, text_encoder, unit_length
+from polyprep.encode.features import unit_length
+from polyprep.encode.image_encoders import ImageEncoder, Preprocessor, image_encoder, load_resnet
 from polyprep.encode.settings import MINILM, RESNET
+from polyprep.encode.text_encoders import text_encoder
 from polyprep.images.decoder import decode
 from tests.support import cli, cli_error, cli_json, read_json
 
@@ -22,8 +24,9 @@ FASTEST = "bfloat16" if devices.has_bfloat16(CPU) else "float32"
 
 
 def forget_models():
-    for loader in (encoders._resnet, encoders._load_transformer, encoders._vision_transformer, encoders._text_encoder):
+    for loader in (image_encoders._resnet, image_encoders._vision_transformer, text_encoders._text_encoder):
         loader.cache_clear()
+    loading.load_transformer.cache_clear()
 
 
 @pytest.fixture

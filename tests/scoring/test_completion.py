@@ -187,3 +187,8 @@ def test_own_items_and_the_page(run, raw, tmp_path):
     page = tmp_path / "page.html"
     cli("complete", run, "--item", photo, "<b>mine</b>", "--wanted", "bags", "--top", 4, "--report", page)
     assert (page.read_text().count("data:image/jpeg"), "&lt;b&gt;mine" in page.read_text()) == (5, True)
+
+
+def test_a_lone_item_is_an_outfit_of_one(run):
+    item = polyprep.Item(text="lace blouse")
+    assert polyprep.complete(run, item, top=2) == polyprep.complete(run, [item], top=2)
