@@ -2,7 +2,7 @@
 
 import lazy_loader
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Each name is imported on first use, so that data commands never wait for torch. `make stubs` lists them for editors.
 __getattr__, __dir__, __all__ = lazy_loader.attach(
