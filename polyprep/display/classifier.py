@@ -16,7 +16,7 @@ from polyprep.display.settings import SIGLIP, ClassifierSettings, ClassifySettin
 from polyprep.encode.embedding import Embedder
 from polyprep.encode.photos import EncodedPhotos, encode_photos
 from polyprep.images.decoder import DECODER_VERSION, decode
-from polyprep.store.console import log, progress
+from polyprep.store.console import counted, log, progress
 from polyprep.store.draft import edit
 from polyprep.store.errors import PolyprepError, SettingsError, some_of
 from polyprep.store.files import FileTree
@@ -42,7 +42,7 @@ def score_photos(photos: list[Member], settings: ClassifierSettings) -> tuple[li
 
 def require_usable(path: PathLike, encoded: EncodedPhotos) -> None:
     if encoded.skipped:
-        log.warning("Skipped %d unusable images: %s", len(encoded.skipped), some_of(encoded.skipped, 20))
+        log.warning("Skipped %s: %s", counted(len(encoded.skipped), "unusable image"), some_of(encoded.skipped, 20))
     if not encoded.photos:
         raise PolyprepError(f"{path}: holds no usable image")
 

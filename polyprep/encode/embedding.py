@@ -19,7 +19,7 @@ from polyprep.encode.pipeline import Encoders, encoded_batches
 from polyprep.encode.settings import EncoderSettings, Precision, medium_of
 from polyprep.encode.text_encoders import text_encoder
 from polyprep.images.normalization import Transform, transform_of
-from polyprep.store.console import log
+from polyprep.store.console import counted, log
 from polyprep.store.parallel import in_tasks, parallel_map
 from polyprep.store.settings import Workers
 
@@ -54,7 +54,7 @@ def _store(caches: Sequence[FeatureCache], keys: list[str], batches: Generator[l
 
 
 def _named(checkpoint: Checkpoint) -> str:
-    return checkpoint.name + ("" if checkpoint.precision == "float32" else f" in {checkpoint.precision}")
+    return checkpoint.name + ("" if checkpoint.precision == "float32" else f" ({checkpoint.precision})")
 
 
 @dataclass(frozen=True)
@@ -135,7 +135,7 @@ class Embedder:
             if missing := tuple(row for row, key in enumerate(keys) if key not in cached):
                 lacking.setdefault(missing, []).append(checkpoint)
         for missing, group in lacking.items():
-            log.info("Encoding %s images with %s", f"{len(missing):,}", " and ".join(map(_named, group)))
+            log.info("Encoding %s with %s", counted(len(missing), "image"), " and ".join(map(_named, group)))
             stored = self.dataset.stored_photos(distinct_photos[list(missing)])
             load = partial(_image_encoders, group, transform, self.device)
             batches = encoded_batches(load, stored, choose_device(self.device), self.workers)
@@ -150,7 +150,7 @@ class Embedder:
             cache.adopt_earlier(lambda sample: _encode_texts(checkpoint, self.device, list(sample)))
             cached = cache.keys()
         if missing := sorted((key for key in keys if key not in cached), key=len):  # like lengths need no padding
-            log.info("Encoding %s texts with %s", f"{len(missing):,}", _named(checkpoint))
+            log.info("Encoding %s with %s", counted(len(missing), "text"), _named(checkpoint))
             # Threads cannot share a tokenizer, so on one machine torch has all the cores for one task.
             workers = self.workers if self.workers.scheduler else Workers(jobs=1)
             work = partial(_encode_texts, checkpoint, self.device)

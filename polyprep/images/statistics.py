@@ -11,7 +11,7 @@ import numpy as np
 from polyprep.dataset.reading import Dataset
 from polyprep.dataset.tables import HISTOGRAM_SIZE
 from polyprep.images.decoder import BadImage, decode, read_image
-from polyprep.store.console import log
+from polyprep.store.console import counted, log
 from polyprep.store.draft import Draft
 from polyprep.store.errors import PolyprepError, some_of
 from polyprep.store.files import FileTree
@@ -113,7 +113,7 @@ def folder_stats(path: PathLike, workers: Workers) -> ChannelStats:
             histogram += counts
             skipped += bad
     if skipped:
-        log.warning("Skipped %d unusable images in %s: %s", len(skipped), path, some_of(skipped, 20))
+        log.warning("Skipped %s in %s: %s", counted(len(skipped), "unusable image"), path, some_of(skipped, 20))
     if len(skipped) == len(members):
         raise PolyprepError(f"{path}: holds no usable image")
     return ChannelStats.from_histogram(histogram, len(members) - len(skipped))

@@ -82,7 +82,8 @@ def _outfits(run: Run, found: SplitEvaluation) -> Section:
     cards = Cards(dataset)
     kept = dataset.kept(found.example_set.split)
     stylist = Stylist(run)
-    galleries: list[Block] = ["Styles are the two that fit best, judged from the items alone."]
+    has_styles = "text" in run.media or stylist.sees_images
+    galleries: list[Block] = ["Styles are the two that fit best, judged from the items alone."] if has_styles else []
     for heading, examples in picks.items():
         shown = found.examples.outfits.take(examples)
         strips = []
@@ -101,7 +102,7 @@ def _outfits(run: Run, found: SplitEvaluation) -> Section:
 
 
 def _settings_rows(run: Run) -> list[list[str]]:
-    """The recipe, with the inputs that the run really has. A dataset may have lacked photos, names or attributes."""
+    """The recipe, with the inputs that the run really has. A dataset may have lacked photos or names."""
     record = run.record
     settings = record.settings.plain()
     if "image" not in record.encoders:
@@ -110,7 +111,7 @@ def _settings_rows(run: Run) -> list[list[str]]:
     if "text" not in record.encoders:
         settings["text_encoder"] = "none"
     settings["precision"] = list(dict.fromkeys(encoder.precision for encoder in record.encoders.values()))
-    settings["attributes"] = list(record.attributes)
+    del settings["attributes"]  # they would stretch the table
     lists = {name: ", ".join(value) or "none" for name, value in settings.items() if isinstance(value, list)}
     return [[name, str(value)] for name, value in (settings | lists).items()]
 
@@ -138,7 +139,8 @@ def run_page(path: Path) -> Page:
         if len(found.scores):
             sections += [Section("Scores", [_score_plots(found.examples.labels, found.scores)]), _outfits(run, found)]
     settings = _settings_rows(run)
-    halves = [Table(["key", "value"], settings[start : start + 12]) for start in range(0, len(settings), 12)]
-    sections.append(Section("Settings", [SideBySide(halves)]))
-    subtitle = f"Trained on {' and '.join(run.media)} features of dataset {record.dataset_fingerprint}."
+    parts = [Table(["key", "value"], settings[start : start + 12]) for start in range(0, len(settings), 12)]
+    attributes = [f"Attributes: {', '.join(record.attributes)}."] if record.attributes else []
+    sections.append(Section("Settings", [*attributes, SideBySide(parts)]))
+    subtitle = f"Trained on dataset {record.dataset_fingerprint}, from each item's {' and '.join(run.media)}."
     return Page(f"Training report: {path.name}", subtitle, figures, sections)

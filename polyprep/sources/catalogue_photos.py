@@ -127,6 +127,8 @@ def match_product_images(catalogue: Catalogue, tree: FileTree, required: bool) -
             reasons[row] = outcome
     if not layouts and (required or len(photos.images) >= len(ids) / 2):
         example = next(filter(None, cells), None)
-        expected = f"as the image column does ({example!r:.80})" if example else "<product_id>, or in an image column"
+        expected = "<product_id>, or name the column that has their paths with --column image=NAME"
+        if example:
+            expected = f"as the image column does ({example!r:.80})"
         raise unmatched_error(tree, photos.images, expected)
     return Matched(members, dict(layouts), reasons)

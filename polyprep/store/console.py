@@ -27,5 +27,9 @@ def cell(value: object) -> str:
     return f"{value:,}" if isinstance(value, int) else str(value)
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
 def is_numeric(column: Iterable[object]) -> bool:
     return any(isinstance(value, int | float) or str(value).endswith("%") for value in column)

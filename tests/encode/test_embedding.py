@@ -60,7 +60,7 @@ def test_embedding_resumes_and_then_encodes_only_what_changed(own_raw, tiny_clip
     noise(1).save(own_raw / "images/200000000/1.jpg")
     polyprep.build(own_raw, out)
     [note] = cli("embed", out, *flags).stderr.splitlines()
-    assert note.startswith(f"Encoding 1 images with {tiny_clip}")
+    assert note.startswith(f"Encoding 1 image with {tiny_clip}")
     polyprep.normalize(out, reference=REFERENCE)
     cli("embed", out, *flags)
     assert (len(list(out.glob("features/image-*"))), len(list(out.glob("features/text-*")))) == (2, 1)
