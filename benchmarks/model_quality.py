@@ -6,6 +6,7 @@ from pathlib import Path
 import click
 import numpy as np
 import pandas as pd
+import torch
 from sklearn.metrics import roc_auc_score
 
 import polyprep
@@ -14,6 +15,7 @@ from polyprep.dataset.ragged import RaggedArray
 from polyprep.evaluation.baselines import TrainCounts, baseline_scores
 from polyprep.evaluation.split_evaluation import SplitEvaluation
 from polyprep.scoring.measured_run import MeasuredRun
+from polyprep.scoring.scorer import Verdicts
 from polyprep.training.runs import Run
 
 SEEDS = range(5)
@@ -47,6 +49,17 @@ def _bare_items(dataset: polyprep.Dataset, folder: Path) -> pd.DataFrame:
     return items.assign(item=list(map(polyprep.Item, paths)))
 
 
+def _mostly_one_type(scorer: polyprep.Scorer, verdicts: Verdicts, real: RaggedArray) -> str:
+    """The share of real outfits that a plain rule against these would fail, and how many of those pass."""
+    if not scorer.run.network.composition:
+        return ""
+    with torch.inference_mode():
+        faults = scorer.run.network.faults(verdicts.tables.gather(torch.from_numpy(real.padded())))
+    is_suspect = ((faults.alike > 1) & (2 * faults.alike > faults.sizes)).numpy()
+    passed = sum(verdicts.problems[number] is None for number in np.flatnonzero(is_suspect))
+    return f"{is_suspect.mean():.1%}, of which {passed} of {is_suspect.sum()} pass"
+
+
 def _verdicts(scorer: polyprep.Scorer, items: pd.DataFrame) -> str:
     rng = np.random.default_rng(0)
     real = []
@@ -70,7 +83,9 @@ def _verdicts(scorer: polyprep.Scorer, items: pd.DataFrame) -> str:
     real_told, _, category_told = np.split(np.array([problem is not None for problem in verdicts.problems]), ends)
     labels = np.arange(len(real) + len(category_scores)) < len(real)
     auc = roc_auc_score(labels, np.concatenate([real_scores, category_scores]))
-    return f"{(copy_scores < real_scores).mean():.1%} | {auc:.3f} | {category_told.mean():.0%} | {real_told.mean():.1%}"
+    lowered = (copy_scores < real_scores).mean()
+    suspects = _mostly_one_type(scorer, verdicts, places.take(np.arange(len(real))))
+    return f"{lowered:.1%} | {auc:.3f} | {category_told.mean():.0%} | {real_told.mean():.1%} | {suspects}"
 
 
 @click.command()
@@ -85,11 +100,12 @@ def main(runs: tuple[str, ...], verdicts: bool) -> None:
     if not verdicts:
         return
 
-    click.echo("\n| run | a copy lowers the score | AUC against one category | those told why | real ones told |")
+    header = ["a copy lowers the score", "AUC against one category", "told why", "real ones told", "mostly one type"]
+    click.echo(f"\n| run | {' | '.join(header)} |")
     with tempfile.TemporaryDirectory() as work:
         items = _bare_items(dataset, Path(work))
         for run in runs:
-            click.echo(f"| {run} | {_verdicts(polyprep.Scorer(run), items)} |")
+            click.echo(f"| {run} | {_verdicts(polyprep.Scorer(run, 'cpu'), items)} |")
 
 
 if __name__ == "__main__":

@@ -8,9 +8,11 @@ import pandas as pd
 from sklearn.metrics import roc_auc_score
 
 import polyprep
+from polyprep.training.plain_names import GARMENTS
 from polyprep.training.style_words import KEYWORDS
 
 MIN_OUTFITS = 8
+PLAIN_OUTFITS = 1000
 
 
 def _labels(dataset: str) -> pd.Series:
@@ -22,6 +24,24 @@ def _labels(dataset: str) -> pd.Series:
 def _macro_auc(scores: pd.DataFrame, labels: pd.Series, styles: pd.Index) -> str:
     present = styles.intersection(labels.unique())
     return f"{np.mean([roc_auc_score(labels == style, scores[style][labels.index]) for style in present]):.3f}"
+
+
+def _print_plain_names(run: str) -> None:
+    """How often one keyword comes first for outfits of bare garment names."""
+    rng = np.random.default_rng(0)
+    by_kind = {kind: garments.split(", ") for kind, garments in GARMENTS.items()}
+    every_garment = [garment for garments in by_kind.values() for garment in garments]
+    draws = {
+        "any three garments": lambda: rng.choice(every_garment, 3, replace=False),
+        "any five garments": lambda: rng.choice(every_garment, 5, replace=False),
+        "a top, a bottom and shoes": lambda: [rng.choice(by_kind[kind]) for kind in ("top", "bottom", "shoes")],
+    }
+    scorer = polyprep.Scorer(run)
+    for description, draw in draws.items():
+        outfits = [[polyprep.Item(text=str(name)) for name in draw()] for _ in range(PLAIN_OUTFITS)]
+        firsts = pd.Series(next(iter(result.best_styles)) for result in scorer.score(outfits))
+        shares = firsts.value_counts(normalize=True)
+        click.echo(f"{description}: {shares.index[0]} comes first for {shares.iloc[0]:.0%}")
 
 
 @click.command()
@@ -46,6 +66,7 @@ def main(run: str, datasets: tuple[str, ...]) -> None:
         aucs = " | ".join(_macro_auc(*case, styles) for case in cases)
         click.echo(f"| `{method}` | {aucs} | {firsts.index[0]}, {firsts.iloc[0]:.0%} |")
     click.echo(f"\n{len(known)} outfits; styles with {MIN_OUTFITS} or more: {', '.join(styles)}")
+    _print_plain_names(run)
 
 
 if __name__ == "__main__":
