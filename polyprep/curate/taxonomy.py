@@ -52,8 +52,8 @@ def kinds_by_id(taxonomy: Taxonomy, dataset: Dataset, origin: object) -> Kinds:
     kinds: Kinds = {}
     unknown = []
     for key, kind in taxonomy.items():
-        is_id = not is_catalogue and re.fullmatch(r"[0-9]{1,15}", key)
-        ids = [int(key)] if is_id else ids_by_name.get(key.casefold(), [])
+        as_id = not is_catalogue and re.fullmatch(r"([0-9]{1,15})(\.0+)?", key)  # pandas may write 4 as 4.0
+        ids = [int(as_id[1])] if as_id else ids_by_name.get(key.casefold(), [])
         kinds |= dict.fromkeys(ids, kind)
         unknown += [] if ids else [key]
     if unknown:

@@ -53,7 +53,7 @@ def _item_records(contents: Contents, rows: np.ndarray) -> pa.ChunkedArray:
     records = {
         "index": items["index"],
         "name": items["name"].fill_null(""),
-        "price": items["price"].fill_null(UNKNOWN_PRICE),
+        "price": pc.if_else(pc.is_finite(items["price"]), items["price"], None).fill_null(UNKNOWN_PRICE),
         "likes": items["likes"],
         "image": image,
         "categoryid": items["category_id"],

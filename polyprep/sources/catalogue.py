@@ -1,6 +1,7 @@
 """A shop's own catalogue: a table of products, and one with a row for each item of an outfit."""
 
 import json
+import unicodedata
 from collections import Counter
 from dataclasses import dataclass
 
@@ -60,13 +61,18 @@ def _integer_ids(ids: pa.Array) -> pa.Array:
     return pa.array(1 + np.arange(len(ids)))
 
 
+def _label_key(text: str) -> str:
+    """Equal for spellings that differ only in letter case, in spaces, or in how their letters are encoded."""
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+
+
 def _labels(texts: pa.Array) -> pa.Array:
-    """Null for a missing label. One that is typed in several letter cases takes its commonest spelling."""
+    """Null for a missing label. One that is typed in several ways takes its commonest spelling."""
     counts = Counter(texts.drop_null().to_pylist())
     spellings: dict[str, str] = {}
     for text, _ in counts.most_common():
-        spellings.setdefault(text.casefold(), text)
-    usual = [None if text.lower() in MISSING else spellings[text.casefold()] for text in counts]
+        spellings.setdefault(_label_key(text), text)
+    usual = [None if text.lower() in MISSING else spellings[_label_key(text)] for text in counts]
     return pa.array(usual, pa.string()).take(pc.index_in(texts, pa.array(counts, pa.string())))
 
 

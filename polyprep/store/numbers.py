@@ -8,6 +8,7 @@ from collections.abc import Iterable
 PLAIN_NUMBER = r"^-?(\d+|0\.\d+|\d+\.(\d\d?|\d{4,}))$"
 _AMBIGUOUS = re.compile(r"-?[1-9]\d{0,2}[.,]\d{3}")  # a thousand and more, or three decimals
 _WHOLE_NUMBER = re.compile(r"(\d+|[1-9]\d{0,2}(?:[,.\s]\d{3})+)(?:[.,]00?)?")
+_WITH_EXPONENT = re.compile(r"\d+([.,]\d+)?[eE]\+?\d\d?")  # as a spreadsheet shows a large number
 _YES = {"true", "yes", "y", "t", "x"}
 _NO = {"false", "no", "n", "f"}
 
@@ -50,4 +51,6 @@ def parse_count(text: str) -> float:
         return float(text.lower() in _YES)
     if match := _WHOLE_NUMBER.fullmatch(text):
         return float(re.sub(r"\D", "", match[1]))
+    if _WITH_EXPONENT.fullmatch(text) and (number := float(text.replace(",", "."))).is_integer():
+        return number
     raise ValueError("is neither yes, no nor a count")

@@ -96,3 +96,9 @@ def test_a_taxonomy_without_semantic_categories_keeps_the_built_in_ones(labels, 
     (tmp_path / "mine.csv").write_text(f"category_id,group\n{TOP},fashion\n")
     items = polyprep.filter(labels, taxonomy=tmp_path / "mine.csv").table("kept_items").to_pandas()
     assert set(items["semantic_category"][items["category_id"] == TOP]) == {"tops"}
+
+
+def test_a_taxonomy_may_have_its_ids_as_floats(own_dataset, tmp_path):
+    (tmp_path / "taxonomy.csv").write_text(f"category_id,group\n{TOP}.0,other\n")
+    dataset = polyprep.filter(own_dataset, taxonomy=tmp_path / "taxonomy.csv")
+    assert TOP not in dataset.table("kept_items")["category_id"].to_pylist()

@@ -5,7 +5,7 @@ import pickle
 import pytest
 
 import polyprep
-from tests.support import cli, cli_error, read_json, write_catalogue
+from tests.support import cli, cli_error, edit_json, read_json, write_catalogue
 
 
 def described(dataset, table, column, split):
@@ -113,3 +113,9 @@ def test_removing_a_set_removes_the_export_made_from_it(own_dataset):
     assert not [*own_dataset.glob("*/k7-star"), *own_dataset.glob("outfit_transformer/*")]
     assert "k7-star" not in (own_dataset / "README.md").read_text()
     assert not polyprep.verify(own_dataset).faults
+
+
+def test_a_price_that_is_no_number_is_exported_as_unknown(own_raw, tmp_path, out):
+    edit_json(own_raw / "test_no_dup.json", lambda dump: dump[0]["items"][0].update(price=float("nan")))
+    polyprep.export(polyprep.build(own_raw, tmp_path / "dataset", no_images=True), out, layout="maryland")
+    assert read_json(out / "test_no_dup.json")[0]["items"][0]["price"] == -1

@@ -252,3 +252,12 @@ def test_thousands_of_rare_categories_get_advice_and_a_small_model(tiny_clip, tm
     trained = cli("train", out, tmp_path / "run", "--set", f"text_encoder={tiny_clip}", "--set", "epochs=1")
     assert "3,001 categories" in trained.stderr
     assert (tmp_path / "run/weights.safetensors").stat().st_size < 10e6
+
+
+def test_a_category_with_odd_spaces_and_likes_with_an_exponent_read_as_the_clean_ones(tmp_path, out):
+    spellings = {"a": "Tank tops", "b": "Tank tops", "c": "tank\N{NO-BREAK SPACE}tops", "d": "Tank  tops"}
+    folder = write_catalogue(tmp_path / "shop", [list(spellings)], category=spellings.get)
+    write_table(folder / "outfits.csv", [{"outfit_id": 1, "product_id": key, "likes": "1.5E+04"} for key in spellings])
+    dataset = polyprep.convert(folder, out)
+    assert list(dataset.category_names().values()) == ["Tank tops"]
+    assert dataset.table("outfits")["likes"].to_pylist() == [15_000]
