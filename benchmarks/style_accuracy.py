@@ -1,6 +1,7 @@
 """How well style scores find the one style word in an outfit's own, hidden, title."""
 
 import re
+from collections.abc import Callable, Iterable
 
 import click
 import numpy as np
@@ -31,7 +32,7 @@ def _print_plain_names(run: str) -> None:
     rng = np.random.default_rng(0)
     by_kind = {kind: garments.split(", ") for kind, garments in GARMENTS.items()}
     every_garment = [garment for garments in by_kind.values() for garment in garments]
-    draws = {
+    draws: dict[str, Callable[[], Iterable[str]]] = {
         "any three garments": lambda: rng.choice(every_garment, 3, replace=False),
         "any five garments": lambda: rng.choice(every_garment, 5, replace=False),
         "a top, a bottom and shoes": lambda: [rng.choice(by_kind[kind]) for kind in ("top", "bottom", "shoes")],
