@@ -52,7 +52,8 @@ class Wanted(NamedTuple):
         if missing := self.missing(names):
             lacking = " or ".join(map(repr, missing))
             header = ", ".join(names)
-            cause = f"has no column {lacking}; its header reads: {header:.300}{nearest(missing[0], names)}"
+            hint = nearest(missing[0], names, least_likeness=0.75)  # many unrelated columns share a word
+            cause = f"has no column {lacking}; its header reads: {header:.300}{hint}"
             raise BadTable(cause, MissingColumn)
         if repeated := [name for name in names if name and names.count(name) > 1]:
             raise BadTable(f"has two columns called {repeated[0]!r}")

@@ -25,10 +25,10 @@ def suggestion(word: str, known: Iterable[str]) -> str:
     return f"did you mean {close[0]!r}?" if close else f"choose from: {', '.join(names) or '(none)'}"
 
 
-def nearest(word: str, known: Iterable[str]) -> str:
+def nearest(word: str, known: Iterable[str], least_likeness: float = 0.5) -> str:
     """A remark that names the closest of any number of names, or nothing. Spreadsheets drop an id's leading zeros."""
     by_bare_form = {name.casefold().lstrip("0"): name for name in known}
-    close = get_close_matches(word.casefold().lstrip("0"), by_bare_form, n=1, cutoff=0.5)
+    close = get_close_matches(word.casefold().lstrip("0"), by_bare_form, n=1, cutoff=least_likeness)
     return f"; did you mean {by_bare_form[close[0]]!r}?" if close else ""
 
 

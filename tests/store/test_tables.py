@@ -48,6 +48,8 @@ def test_a_stray_quote_is_text_and_costs_no_row(tmp_path, separator, note):
     [
         ("table.csv", b"id,note\n1,a\n", "no column 'item_id'"),
         ("table.csv", b"", "no column 'item_id'"),
+        ("table.csv", b"itemid,note\n1,a\n", "did you mean 'itemid'"),
+        ("table.csv", b"item_family,note\n1,a\n", "its header reads: item_family, note$"),
         ("table.csv", b"item_id,item_id\n1,2\n", "two columns"),
         ("table.csv", b'title\n\nitem_id,note\n1,"a\nb"\n\n1,a,b\n', "line 7: has 3 cells"),
         ("table.csv", b'item_id,note\n1,"Boho\n2,b\n3,heel 12"\n', "line 2: a quote opens here and closes on line 4"),
