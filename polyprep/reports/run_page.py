@@ -1,5 +1,6 @@
 """The report on a run."""
 
+import math
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -29,6 +30,7 @@ from polyprep.training.runs import Run
 from polyprep.training.style_words import KEYWORDS
 
 SHOWN = 4
+SETTINGS_TABLES = 2
 
 
 def _curves(run: Run) -> Section:
@@ -101,6 +103,12 @@ def _outfits(run: Run, found: SplitEvaluation) -> Section:
     return Section("Outfits", galleries)
 
 
+def _setting_text(value: object) -> str:
+    if isinstance(value, list):
+        return ", ".join(value) or "none"
+    return str(value).lower() if value is None or isinstance(value, bool) else str(value)
+
+
 def _settings_rows(run: Run) -> list[list[str]]:
     """The recipe, with the inputs that the run really has. A dataset may have lacked photos or names."""
     record = run.record
@@ -112,8 +120,9 @@ def _settings_rows(run: Run) -> list[list[str]]:
         settings["text_encoder"] = "none"
     settings["precision"] = list(dict.fromkeys(encoder.precision for encoder in record.encoders.values()))
     del settings["attributes"]  # they would stretch the table
-    lists = {name: ", ".join(value) or "none" for name, value in settings.items() if isinstance(value, list)}
-    return [[name, str(value)] for name, value in (settings | lists).items()]
+    for name in ("epochs", "batch_size"):
+        settings[name] = settings[name] or "automatic"
+    return [[name, _setting_text(value)] for name, value in settings.items()]
 
 
 def run_page(path: Path) -> Page:
@@ -139,7 +148,8 @@ def run_page(path: Path) -> Page:
         if len(found.scores):
             sections += [Section("Scores", [_score_plots(found.examples.labels, found.scores)]), _outfits(run, found)]
     settings = _settings_rows(run)
-    parts = [Table(["key", "value"], settings[start : start + 12]) for start in range(0, len(settings), 12)]
+    height = math.ceil(len(settings) / SETTINGS_TABLES)
+    parts = [Table(["key", "value"], settings[start : start + height]) for start in range(0, len(settings), height)]
     attributes = [f"Attributes: {', '.join(record.attributes)}."] if record.attributes else []
     sections.append(Section("Settings", [*attributes, SideBySide(parts)]))
     subtitle = f"Trained on dataset {record.dataset_fingerprint}, from each item's {' and '.join(run.media)}."

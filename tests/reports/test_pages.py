@@ -56,6 +56,7 @@ def test_a_text_only_runs_report_lists_no_image_encoder(raw, tmp_path, out, visi
     polyprep.train(polyprep.build(raw, tmp_path / "names", no_images=True), out, epochs=1)
     text, _ = visit(polyprep.report(out))
     assert ("MiniLM" in text, "resnet" in text) == (True, False)
+    assert ("automatic" in text, "None" in text) == (True, False)  # the batch size, which was not set
 
 
 def test_the_sweep_report_opens(embedded, tmp_path, out, visit):
