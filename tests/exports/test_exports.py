@@ -69,8 +69,8 @@ def test_the_croissant_record_is_valid_and_yields_the_rows(built):
 
 def test_the_croissant_record_names_its_creator(built, built_shop):
     of_dump, of_shop = (mlcroissant.Dataset(folder / "croissant.json").metadata for folder in (built, built_shop))
-    assert [person.name.split()[-1] for person in of_dump.creator] == ["Han", "Wu", "Jiang", "Davis"]
-    assert [owner.name for owner in of_shop.creator] == ["The catalogue's owner"]
+    assert [person.name.split()[-1] for person in of_dump.creators] == ["Han", "Wu", "Jiang", "Davis"]
+    assert [owner.name for owner in of_shop.creators] == ["The catalogue's owner"]
 
 
 @pytest.mark.parametrize("name", ["maryland-sample", "maryland-labels", "maryland-text"])
