@@ -32,10 +32,18 @@ class Item(NamedTuple):
     product: str | None = None
 
 
+class DatasetItem(Item):
+    """An item of a dataset, whose features are those that `evaluate` reads. Its photo and name are for showing it."""
+
+    row: int
+
+
 GivenItem = Item | tuple[Any, str | None] | PathLike
 
 
 def _as_item(given: GivenItem) -> Item:
+    if isinstance(given, DatasetItem):
+        return given
     item = Item(*given) if isinstance(given, tuple | list) else Item(given)
     if item.product is not None and (item.image or item.text):
         raise SettingsError(f"the product {item.product!r} has its own photo and name; give those or the product")
@@ -143,14 +151,19 @@ class ItemReader:
         return features
 
     def features(self, items: list[Item]) -> dict[str, Features]:
-        """A row for each item. Those of products come from the dataset's cache."""
-        features = self._own_features(items)
-        rows = [row for row, item in enumerate(items) if item.product is not None]
-        if not rows:
-            return features
-        product_rows = self.dataset.product_rows([str(items[row].product) for row in rows])
-        stored = self.run.stored_features(self.dataset, StoredItems.of_products(self.dataset, product_rows))
-        return {name: _merged(own, stored[name], rows) for name, own in features.items()}
+        """A row for each item. Those of the dataset's products and items come from its cache."""
+        features = self._own_features([Item() if isinstance(item, DatasetItem) else item for item in items])
+        if product_ids := {place: str(item.product) for place, item in enumerate(items) if item.product is not None}:
+            product_rows = self.dataset.product_rows(list(product_ids.values()))
+            features = self._with_stored(features, StoredItems.of_products(self.dataset, product_rows), [*product_ids])
+        if item_rows := {place: item.row for place, item in enumerate(items) if isinstance(item, DatasetItem)}:
+            rows = np.array(list(item_rows.values()))
+            features = self._with_stored(features, StoredItems.of_items(self.dataset, rows).take(rows), [*item_rows])
+        return features
+
+    def _with_stored(self, features: dict[str, Features], items: StoredItems, places: list[int]) -> dict[str, Features]:
+        stored = self.run.stored_features(self.dataset, items)
+        return {name: _merged(table, stored[name], places) for name, table in features.items()}
 
     def dataset_items(self, item_ids: Sequence[int]) -> list[Item]:
         """In Maryland an item may have another photo or name than its product. Elsewhere it is the product."""
@@ -165,4 +178,9 @@ class ItemReader:
             return [Item(product=product_id) for product_id in table["product_id"].take(rows).to_pylist()]
         photos = self.dataset.images(rows) if "image" in self.run.media else [None] * len(rows)
         names = self.dataset.texts(table["name"].take(rows))
-        return [Item(decode(data).image if data else None, name) for data, name in zip(photos, names, strict=True)]
+        items: list[Item] = []
+        for row, data, name in zip(rows, photos, names, strict=True):
+            item = DatasetItem(decode(data).image if data else None, name)
+            item.row = row
+            items.append(item)
+        return items

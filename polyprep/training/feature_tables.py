@@ -48,6 +48,9 @@ class StoredItems(NamedTuple):
         names = dataset.texts(dataset.table("products", ["name"])[0].take(product_rows))
         return cls(dataset.photo_numbers("products")[product_rows], list(map(str.strip, names)), product_rows)
 
+    def take(self, rows: np.ndarray) -> "StoredItems":
+        return StoredItems(self.photos[rows], [self.names[row] for row in rows], self.product_rows[rows])
+
 
 class Readers(NamedTuple):
     """All that turns an item into a network's inputs."""
