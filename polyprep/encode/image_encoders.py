@@ -100,6 +100,7 @@ def _resnet(
 
 
 def _through_transformers(checkpoint: Checkpoint, device: torch.device) -> Callable[[Tensor], Tensor]:
+    """For what `load_vision_transformer` does not know, such as weights in several files or DINOv2's giant model."""
     model = load_transformer(checkpoint, device)
     forward = model.get_image_features if checkpoint.joins_image_and_text else model
 

@@ -77,6 +77,10 @@ class GivenItemReader:
         row_of_item = np.zeros(len(items), np.int64)  # the vectors of a user's own items are put in below
         row_of_item[is_product] = rows
         vectors = self.products.vectors[row_of_item]
+        # A kind of product that the filter drops is never suggested, so it has no stored vector.
+        dropped = np.flatnonzero(is_product & ~self.products.candidates.is_offered[row_of_item])
+        if len(dropped):
+            vectors[dropped] = self.products.of_items(self._tables([items[place] for place in dropped]), len(dropped))
         types = np.full(len(items), None)
         twins = self.twins.of_products(rows)
         if known_types:

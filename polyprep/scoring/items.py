@@ -15,7 +15,7 @@ from polyprep.encode.image_encoders import ImageEncoder, Preprocessor, image_enc
 from polyprep.encode.photos import PhotoEncoder, encode_photos
 from polyprep.encode.settings import medium_of
 from polyprep.encode.text_encoders import text_encoder
-from polyprep.images.decoder import as_shown, decode
+from polyprep.images.decoder import as_shown
 from polyprep.store.console import log
 from polyprep.store.errors import PolyprepError, SettingsError
 from polyprep.store.members import Member, single_file
@@ -32,19 +32,27 @@ class Item(NamedTuple):
     product: str | None = None
 
 
-class DatasetItem(Item):
-    """An item of a dataset, whose features are those that `evaluate` reads. Its photo and name are for showing it."""
+class DumpItem(Item):
+    """A row of a dataset's items, whose features are those that `evaluate` reads. Its name is only for showing it."""
 
     row: int
+
+    def __new__(cls, row: int, name: str) -> "DumpItem":
+        item = super().__new__(cls, text=name)
+        item.row = row
+        return item
 
 
 GivenItem = Item | tuple[Any, str | None] | PathLike
 
 
 def _as_item(given: GivenItem) -> Item:
-    if isinstance(given, DatasetItem):
-        return given
-    item = Item(*given) if isinstance(given, tuple | list) else Item(given)
+    if isinstance(given, Item):
+        item = given
+    elif isinstance(given, tuple | list):
+        item = Item(*given)
+    else:
+        item = Item(given)
     if item.product is not None and (item.image or item.text):
         raise SettingsError(f"the product {item.product!r} has its own photo and name; give those or the product")
     return item
@@ -152,35 +160,38 @@ class ItemReader:
 
     def features(self, items: list[Item]) -> dict[str, Features]:
         """A row for each item. Those of the dataset's products and items come from its cache."""
-        features = self._own_features([Item() if isinstance(item, DatasetItem) else item for item in items])
-        if product_ids := {place: str(item.product) for place, item in enumerate(items) if item.product is not None}:
-            product_rows = self.dataset.product_rows(list(product_ids.values()))
-            features = self._with_stored(features, StoredItems.of_products(self.dataset, product_rows), [*product_ids])
-        if item_rows := {place: item.row for place, item in enumerate(items) if isinstance(item, DatasetItem)}:
+        features = self._own_features([Item() if isinstance(item, DumpItem) else item for item in items])
+        product_ids = {place: str(item.product) for place, item in enumerate(items) if item.product is not None}
+        if product_ids:
+            rows = self.dataset.product_rows(list(product_ids.values()))
+            features = self._with_stored(features, StoredItems.of_rows(self.dataset, "products", rows), [*product_ids])
+        item_rows = {place: item.row for place, item in enumerate(items) if isinstance(item, DumpItem)}
+        if item_rows:
             rows = np.array(list(item_rows.values()))
-            features = self._with_stored(features, StoredItems.of_items(self.dataset, rows).take(rows), [*item_rows])
+            features = self._with_stored(features, StoredItems.of_rows(self.dataset, "items", rows), [*item_rows])
         return features
 
     def _with_stored(self, features: dict[str, Features], items: StoredItems, places: list[int]) -> dict[str, Features]:
         stored = self.run.stored_features(self.dataset, items)
         return {name: _merged(table, stored[name], places) for name, table in features.items()}
 
-    def dataset_items(self, item_ids: Sequence[int]) -> list[Item]:
-        """In Maryland an item may have another photo or name than its product. Elsewhere it is the product."""
-        table = self.dataset.table("items", ["item_id", "name", "product_id"])
-        all_ids = np.asarray(table["item_id"])
+    def _item_rows(self, item_ids: Sequence[int]) -> list[int]:
+        all_ids = np.asarray(self.dataset.table("items", ["item_id"])[0])
         rows = []
         for item_id in item_ids:
             if not len(matches := np.flatnonzero(all_ids == item_id)):
                 raise PolyprepError(f"{self.dataset.path}: has no item {item_id}")
             rows.append(int(matches[0]))
+        return rows
+
+    def products_of_items(self, item_ids: Sequence[int]) -> list[Item]:
+        product_ids = self.dataset.table("items", ["product_id"])[0].take(self._item_rows(item_ids))
+        return [Item(product=product_id) for product_id in product_ids.to_pylist()]
+
+    def items_as_evaluated(self, item_ids: Sequence[int]) -> list[Item]:
+        """In a dump an item may have another photo or name than its product. In a catalogue it is the product."""
         if self.dataset.source.is_catalogue:
-            return [Item(product=product_id) for product_id in table["product_id"].take(rows).to_pylist()]
-        photos = self.dataset.images(rows) if "image" in self.run.media else [None] * len(rows)
-        names = self.dataset.texts(table["name"].take(rows))
-        items: list[Item] = []
-        for row, data, name in zip(rows, photos, names, strict=True):
-            item = DatasetItem(decode(data).image if data else None, name)
-            item.row = row
-            items.append(item)
-        return items
+            return self.products_of_items(item_ids)
+        rows = self._item_rows(item_ids)
+        names = self.dataset.texts(self.dataset.table("items", ["name"])[0].take(rows))
+        return [DumpItem(row, name) for row, name in zip(rows, names, strict=True)]

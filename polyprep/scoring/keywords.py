@@ -21,9 +21,10 @@ def tidy_keywords(texts: Sequence[str]) -> list[str]:
 
 def keyword_list(choice: StyleChoice) -> list[str]:
     """The keywords that share the minimum and maximum: the list, and any others asked for."""
-    if (count := len(tidy_keywords([*choice.keywords, *choice.style]))) > MAX_KEYWORDS:
-        raise SettingsError(f"{count:,} style keywords are more than the limit of {MAX_KEYWORDS:,}")
-    keywords = tidy_keywords([*(choice.keywords or KEYWORDS), *choice.style])
+    asked = tidy_keywords([*choice.keywords, *choice.style])
+    if len(asked) > MAX_KEYWORDS:
+        raise SettingsError(f"{len(asked):,} style keywords are more than the limit of {MAX_KEYWORDS:,}")
+    keywords = asked if choice.keywords else list(dict.fromkeys([*KEYWORDS, *asked]))
     if len(keywords) < 2 and choice.method != "multi":
         raise SettingsError(f"the {choice.method} method compares keywords, so it needs two or more")
     return keywords

@@ -50,7 +50,7 @@ def _projected(run: Run, tables: FeatureTables, rows: np.ndarray, axes: np.ndarr
 
 def _computed_space(run: Run, dataset: Dataset, is_offered: np.ndarray) -> Space:
     offered = np.flatnonzero(is_offered)
-    features = run.stored_features(dataset, StoredItems.of_products(dataset, offered))
+    features = run.stored_features(dataset, StoredItems.of_rows(dataset, "products", offered))
     run.require_features(dataset, features)
     tables = FeatureTables.of(features, run.device)
     rows = np.arange(len(offered))

@@ -1,6 +1,6 @@
 """The `score` command: one outfit, whose items may also come from a file or a dataset, or a file of many."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import pandas as pd
 
@@ -21,13 +21,15 @@ def check_item_sources(items: Sequence[GivenItem], settings: ItemSources) -> Non
         raise SettingsError("--out is for the results of a --batch")
 
 
-def gathered_items(scorer: Scorer, items: Sequence[GivenItem], settings: ItemSources) -> list[Item]:
-    """One outfit, from all the ways in which its items can be given."""
+def gathered_items(
+    items: Sequence[GivenItem], settings: ItemSources, look_up: Callable[[Sequence[int]], list[Item]]
+) -> list[Item]:
+    """One outfit, from all the ways in which its items can be given. `look_up` gives the items of some item ids."""
     outfit = as_items(items)
     if settings.outfit:
         outfit += read_outfit(settings.outfit)
     if settings.item_id:
-        outfit += scorer.reader.dataset_items(settings.item_id)
+        outfit += look_up(settings.item_id)
     return outfit + [Item(product=product_id) for product_id in settings.product]
 
 
@@ -57,6 +59,6 @@ def score(
     scorer = Scorer(run, settings.device, settings.dataset)
     if settings.batch:
         return score_batch(scorer, settings.batch, settings)
-    outfit = gathered_items(scorer, items, settings)
+    outfit = gathered_items(items, settings, scorer.reader.items_as_evaluated)
     [result] = scorer.score([outfit], style=settings.style, keywords=settings.keywords, method=settings.method)
     return result

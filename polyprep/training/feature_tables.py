@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Self
+from typing import Literal, NamedTuple, Self
 
 import numpy as np
 import torch
@@ -44,12 +44,11 @@ class StoredItems(NamedTuple):
         return cls(photos_of(dataset, rows), names_of(dataset, rows), product_rows)
 
     @classmethod
-    def of_products(cls, dataset: Dataset, product_rows: np.ndarray) -> "StoredItems":
-        names = dataset.texts(dataset.table("products", ["name"])[0].take(product_rows))
-        return cls(dataset.photo_numbers("products")[product_rows], list(map(str.strip, names)), product_rows)
-
-    def take(self, rows: np.ndarray) -> "StoredItems":
-        return StoredItems(self.photos[rows], [self.names[row] for row in rows], self.product_rows[rows])
+    def of_rows(cls, dataset: Dataset, table: Literal["items", "products"], rows: np.ndarray) -> "StoredItems":
+        """An entry for each of these rows alone."""
+        names = dataset.texts(dataset.table(table, ["name"])[0].take(rows))
+        product_rows = rows if table == "products" else dataset.item_products()[rows]
+        return cls(dataset.photo_numbers(table)[rows], list(map(str.strip, names)), product_rows)
 
 
 class Readers(NamedTuple):

@@ -71,7 +71,8 @@ def complete(
         scorer.reader.dataset.refuse_in_dump(output)
     if settings.batch:
         return _complete_batch(scorer, settings.batch, settings, page)
-    outfit = gathered_items(scorer, items, settings)
+    # As products, items have a known type, and are never suggested themselves.
+    outfit = gathered_items(items, settings, scorer.reader.products_of_items)
     completion = scorer.complete(outfit, settings.wanted, top=settings.top, only=settings.only, where=settings.where)
     if page:
         title = "Suggestions" if settings.wanted else "Whole outfits"

@@ -192,3 +192,26 @@ def test_own_items_and_the_page(run, raw, tmp_path):
 def test_a_lone_item_is_an_outfit_of_one(run):
     item = polyprep.Item(text="lace blouse")
     assert polyprep.complete(run, item, top=2) == polyprep.complete(run, [item], top=2)
+
+
+def test_an_item_given_by_id_is_completed_as_its_product(own_raw, tiny_clip, tmp_path):
+    """Without names, only the product tells which suggestion would be the item itself."""
+    for path in own_raw.glob("*_no_dup.json"):
+        outfits = json.loads(path.read_text())
+        for item in (item for outfit in outfits for item in outfit["items"]):
+            item["name"] = ""
+        path.write_text(json.dumps(outfits))
+    dataset = polyprep.build(own_raw, tmp_path / "dataset", export=False)
+    polyprep.train(dataset, tmp_path / "run", image_encoder=str(tiny_clip), text_encoder="none", epochs=1)
+    item = dataset.table("kept_items", split="train").to_pandas().query("semantic_category == 'shoes'").iloc[0]
+    own_id = item["product"].removeprefix("tid:")
+
+    by_item = polyprep.complete(tmp_path / "run", item_id=int(item["item_id"]), wanted="shoes", top=999)
+    assert own_id not in ids(by_item.suggestions["shoes"])
+    assert by_item == polyprep.complete(tmp_path / "run", product=own_id, wanted="shoes", top=999)
+
+
+def test_a_product_that_the_filter_drops_can_be_completed(run):
+    products = polyprep.Dataset(run.parent / "dataset").table("products").to_pandas()
+    lamp = products.query("category == 'Table Lamps'")["product_id"].iloc[0]
+    assert len(polyprep.complete(run, product=lamp, wanted="shoes", top=3).suggestions["shoes"]) == 3
