@@ -22,6 +22,7 @@ from polyprep.store.errors import PolyprepError, SettingsError, nearest
 
 PLAIN_INTEGER = r"^(0|[1-9]\d{0,14})$"
 UNKNOWN = "unknown"
+TOTAL_WORDS = ("total", "totals", "grand total", "subtotal", "sum")  # as a spreadsheet labels its last row
 MANY_CATEGORIES, FEW_PRODUCTS = 200, 5
 
 
@@ -94,6 +95,11 @@ def _read_products(table: RoleTable) -> pa.Table:
     if len(repeats := np.flatnonzero(codes != np.arange(len(ids)))):
         row = int(repeats[0])
         raise table.error(row, f"repeats the product id {ids[row].as_py()!r} of row {codes[row] + 1}; keep one row")
+    last_id = ids[-1].as_py()
+    if _label_key(last_id).rstrip(":") in TOTAL_WORDS:
+        raise table.error(
+            len(ids) - 1, f"{last_id!r} looks like a row of totals; remove it, or move it up if it is a product"
+        )
 
     stated_categories = _labels(table.texts("category"))
     _advise_on_categories(table, stated_categories)

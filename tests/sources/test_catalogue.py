@@ -84,6 +84,11 @@ def test_no_outfit_is_cut_and_its_rows_may_be_anywhere(tmp_path, out):
             "'007' (and so do 1 more rows); did you mean '0007'",
         ),
         ("products", lambda t: t.replace("c2", "b1"), "data row 6: repeats the product id 'b1' of row 2"),
+        (
+            "products",
+            lambda t: pd.concat([t, pd.DataFrame({"product_id": ["Total"]})]),
+            "data row 12: 'Total' looks like a row of totals",
+        ),
         ("products", lambda t: t.rename(columns={"category": "Categry"}), "did you mean 'categry'?"),
         ("outfits", lambda t: t.replace("o1", ""), "data row 4: its outfit_id is empty"),
         ("outfits", lambda t: t.assign(split="holdout"), "'holdout', which is not train, valid or test"),
