@@ -7,7 +7,6 @@ own compiler calls, and calling them directly spares its minute of compiling. El
 from typing import NamedTuple
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from polyprep.encode.devices import has_bfloat16, has_onednn
@@ -15,6 +14,16 @@ from polyprep.encode.devices import has_bfloat16, has_onednn
 LEVELS = 255
 LARGEST_WEIGHT = 64  # without VNNI, two products of a byte and a larger one could overflow 16 bits
 STEP_BITS, GRID = 4, 256  # of a weight's step; and the parts of a level that a bias or a residual counts in
+
+
+def convolve(values: Tensor, weight: Tensor, bias: Tensor | None, stride: list[int], padding: list[int]) -> Tensor:
+    """Torch's `conv2d`, in the tensors' own precision. By default, cuDNN rounds float32 to TF32's 11 bits.
+
+    Torch's switch for that is global, so it would reach other threads and the caller's own models.
+    """
+    plain = {"dilation": [1, 1], "transposed": False, "output_padding": [0, 0], "groups": 1}
+    cudnn = {"cudnn_enabled": True, "benchmark": False, "deterministic": False, "allow_tf32": False}
+    return torch.ops.aten._convolution(values, weight, bias, stride, padding, **plain, **cudnn)
 
 
 class Layer(NamedTuple):
@@ -48,7 +57,7 @@ class FloatConvolution:
 
     def _convolve(self, values: Tensor, residual: Tensor | None) -> Tensor:
         if not self.is_fused:
-            output = F.conv2d(values, self.weight, self.bias, *self.layer.geometry)
+            output = convolve(values, self.weight, self.bias, self.layer.stride, self.layer.padding)
             output = output if residual is None else output.add_(residual)
             return output.relu_() if self.layer.has_relu else output
         operands = values, self.weight, self.bias, *self.geometry
@@ -106,7 +115,7 @@ class Int8Convolution:
             self.weight = torch.ops.onednn.qconv_prepack(self.weight, steps, *UNIT, *layer.geometry, layer.input_shape)
 
     def _in_floats(self, levels: Tensor, residual: Tensor | None) -> Tensor:
-        sums = F.conv2d(levels.float(), self.weight.float(), None, *self.layer.geometry).round()
+        sums = convolve(levels.float(), self.weight.float(), None, self.layer.stride, self.layer.padding).round()
         output = sums * self.steps.view(-1, 1, 1) + self.bias.view(-1, 1, 1)
         if residual is not None:
             output += (residual.float() - self.residual.zero) * self.residual.step
@@ -118,7 +127,7 @@ class Int8Convolution:
             return self._in_floats(levels, residual)
         operands = levels, *UNIT, self.weight, self.steps, self.zeros
         shaping = self.bias, *self.layer.geometry, *UNIT, None
-        convolve = torch.ops.onednn.qconv2d_pointwise
+        fused = torch.ops.onednn.qconv2d_pointwise
         if residual is None:
-            return convolve.default(*operands, *shaping, "none", [], "")
-        return convolve.binary(*operands, residual, *shaping, *self.residual, "sum", 1.0, "none", [], "")
+            return fused.default(*operands, *shaping, "none", [], "")
+        return fused.binary(*operands, residual, *shaping, *self.residual, "sum", 1.0, "none", [], "")

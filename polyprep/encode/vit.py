@@ -7,6 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from polyprep.encode.convolutions import convolve
 from polyprep.encode.dense import Dense
 
 
@@ -31,7 +32,8 @@ class Patches(NamedTuple):
 
     def __call__(self, pixels: Tensor) -> Tensor:
         # On a plain backdrop this layer's rounding errors would all be alike, and so add up.
-        tokens = F.conv2d(pixels, self.weight, self.bias, stride=self.weight.shape[2:]).flatten(2).mT
+        patches = convolve(pixels, self.weight, self.bias, stride=list(self.weight.shape[2:]), padding=[0, 0])
+        tokens = patches.flatten(2).mT
         if self.class_token is not None:
             tokens = torch.cat([self.class_token.expand(len(tokens), 1, -1), tokens], 1)
         return (tokens + self.positions).contiguous()

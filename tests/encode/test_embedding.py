@@ -42,7 +42,9 @@ def test_features_are_those_of_torchvisions_resnet_on_the_normalised_pixels(tmp_
 
 def test_embedding_resumes_and_then_encodes_only_what_changed(own_raw, tiny_clip, out, monkeypatch):
     polyprep.build(own_raw, out)
-    flags, add, chunks = ["--image-encoder", tiny_clip, "--text-encoder", tiny_clip, "--jobs", 1], FeatureCache.add, []
+    # A GPU would take all these photos in one batch.
+    flags = ["--image-encoder", tiny_clip, "--text-encoder", tiny_clip, "--jobs", 1, "--device", "cpu"]
+    add, chunks = FeatureCache.add, []
 
     def add_two(*arguments):
         if len(chunks) == 2:

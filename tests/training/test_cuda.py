@@ -6,6 +6,9 @@ import pytest
 import torch
 
 import polyprep
+from polyprep.display.settings import DINOV2
+from polyprep.encode.features import unit_length
+from polyprep.encode.settings import RESNET
 from polyprep.training import stepping
 from polyprep.training.train_state import TrainState
 from tests.support import cached_features
@@ -26,6 +29,16 @@ def test_features_agree_with_the_cpus(built, tmp_path):
         by_encoder = map(cached_features, sorted(tmp_path.glob(f"{device}/features/*")))
         found[device] = [torch.tensor(np.stack([of[key] for key in sorted(of)])) for of in by_encoder]
     assert min(torch.cosine_similarity(*pair).min() for pair in zip(*found.values(), strict=True)) > 0.9999
+
+
+@pytest.mark.parametrize(("encoder", "precision"), [(RESNET, "float32"), (RESNET, "int8"), (DINOV2, "float32")])
+def test_features_are_not_rounded_to_tf32(built_shop, tmp_path, encoder, precision):
+    settings = {"image_encoder": encoder, "text_encoder": "none", "precision": precision}
+    on_cpu, on_gpu = (
+        polyprep.features(shutil.copytree(built_shop, tmp_path / device), device=device, **settings)["image"]
+        for device in ("cpu", "cuda")
+    )
+    np.testing.assert_allclose(unit_length(on_gpu), unit_length(on_cpu), atol=5e-5)
 
 
 @pytest.mark.parametrize("settings", [{}, PLAIN], ids=["default", "paper"])
