@@ -48,9 +48,8 @@ def embed(bench: Bench) -> Rows:
             name = "OpenVINO"
             theirs = _openvino(bench, RESNET, photos)
         else:
-            folder = photos if any(map(Path.is_dir, photos.iterdir())) else photos.parent
             name = "a DataLoader"
-            theirs = call("with_torch.embed", folder, bench.device, bench.scratch())
+            theirs = call("with_torch.embed", photos, bench.device, bench.scratch())
         for precision in ("auto", "int8") if bench.device == "cpu" else ("auto",):
             flags = ["--text-encoder", "none", "--precision", precision, "--device", bench.device]
             api = _ours(bench, dataset, text_encoder="none", precision=precision)

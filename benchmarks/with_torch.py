@@ -9,7 +9,7 @@ import torch
 import torch.nn.functional as F
 from PIL import Image, ImageOps
 from torch import Tensor, nn
-from torch.utils.data import DataLoader
+from torch.utils.data import DataLoader, Dataset
 from torchvision.datasets import ImageFolder
 from torchvision.transforms.functional import normalize, to_tensor
 
@@ -36,11 +36,24 @@ def network_input(image: Image.Image) -> Tensor:
     return normalize(to_tensor(ImageOps.pad(image, (224, 224), Image.Resampling.BILINEAR, "white")), *IMAGENET)
 
 
+class PhotoFiles(Dataset):
+    """The JPEGs at any depth of a folder. `ImageFolder` would need a folder for each class."""
+
+    def __init__(self, folder: str) -> None:
+        self.paths = sorted(Path(folder).rglob("*.jpg"))
+
+    def __len__(self) -> int:
+        return len(self.paths)
+
+    def __getitem__(self, row: int) -> Tensor:
+        return network_input(Image.open(self.paths[row]).convert("RGB"))
+
+
 def embed(folder: str, device: str, out: str) -> list[float]:
     network = load_resnet(locate("resnet18", "image")).to(device).eval()
-    loader = DataLoader(ImageFolder(folder, network_input), 128, num_workers=WORKERS, pin_memory=device != "cpu")
+    loader = DataLoader(PhotoFiles(folder), 128, num_workers=WORKERS, pin_memory=device != "cpu")
     with torch.inference_mode(), torch.autocast(device, enabled=device != "cpu"):
-        features = torch.cat([network(batch.to(device, non_blocking=True)) for batch, _ in loader]).float().cpu()
+        features = torch.cat([network(batch.to(device, non_blocking=True)) for batch in loader]).float().cpu()
     np.save(Path(out), features.numpy())
     return F.normalize(features).mean(0).tolist()
 
