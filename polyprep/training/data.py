@@ -149,7 +149,7 @@ class TrainingData:
 
     def item_labels(self) -> ItemLabels:
         codes = (self.categories.codes, self.pool_codes.category, self.pool_codes.product)
-        return ItemLabels(*(torch.from_numpy(np.append(of, 0)) for of in codes))
+        return ItemLabels(*(torch.from_numpy(np.append(of.astype(np.int64), 0)) for of in codes))
 
     def new_network(self) -> OutfitTransformer:
         """An untrained network, with its whitening and word statistics fitted to the training items."""
