@@ -2,6 +2,7 @@
 
 import importlib
 import json
+import multiprocessing
 import os
 import subprocess
 import sys
@@ -73,6 +74,8 @@ def best_of(repeats: int, work: Callable[[], Any]) -> Timed:
 
 
 if __name__ == "__main__":
+    # The quickest way to start a contender's workers. Under the default, each would import torch again.
+    multiprocessing.set_start_method("fork")
     module, name = sys.argv[1].split(".")
     function = getattr(importlib.import_module(f"benchmarks.{module}"), name)
     outer = best_of(1, lambda: function(*sys.argv[2:]))
