@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar, get_origin
+from typing import Any, get_origin
 
 import click
 import yaml
@@ -10,7 +10,7 @@ from pydantic.fields import FieldInfo
 
 from polyprep.store.settings import SWITCH, Settings, Typed, leaves, load_yaml
 
-Command = TypeVar("Command", bound=Callable[..., Any])
+Command = Callable[..., Any]
 PATH = click.Path(path_type=Path, readable=False)
 json_flag = click.option("--json", "as_json", is_flag=True, help="Print one JSON value and nothing else.")
 

@@ -2,7 +2,6 @@
 
 import re
 from functools import cached_property
-from typing import TypeAlias
 
 import numpy as np
 from scipy import sparse
@@ -18,7 +17,7 @@ from polyprep.store.parallel import in_tasks, parallel_map
 from polyprep.store.settings import Workers
 
 PHOTOS_PER_TASK = 64
-Cue: TypeAlias = np.ndarray | sparse.csr_matrix | None  # (outfits, features), or None if the dataset cannot show it
+type Cue = np.ndarray | sparse.csr_matrix | None  # (outfits, features), or None if the dataset cannot show it
 
 
 def _measure_backdrops(photos: list[StoredFile]) -> list[int]:

@@ -78,7 +78,7 @@ def require_readable(
     reads = f"{run.folder.path} reads only {' and '.join(run.media)}"
     if len(blind := np.flatnonzero(outfits.count(is_readable[outfits.rows]) < fewest)):
         too_few = f"fewer than {fewest}" if fewest > 1 else "none"
-        raise PolyprepError(f"outfit {names[blind[0]]}: {reads}, which {too_few} of its items have")
+        raise PolyprepError(f"outfit {names[int(blind[0])]}: {reads}, which {too_few} of its items have")
     if len(unread := np.flatnonzero(~is_readable[outfits.rows])):
         first = describe(items[outfits.rows[unread[0]]], outfits.position[unread[0]])
         log.warning("%s, so it leaves out %d of the items, such as %s", reads, len(unread), first)

@@ -76,7 +76,7 @@ class Scorer:
             listed = listed_items(*(self.reader.dataset.table(name, ["set_id"]) for name in ("outfits", "items")))
             largest = max(largest, listed.sizes.max())
         if len(odd := np.flatnonzero((outfits.sizes < MIN_ITEMS) | (outfits.sizes > largest))):
-            raise SettingsError(f"outfit {names[odd[0]]}: an outfit is a list of {MIN_ITEMS} to {largest} items")
+            raise SettingsError(f"outfit {names[int(odd[0])]}: an outfit is a list of {MIN_ITEMS} to {largest} items")
 
     def verdicts(self, items: list[Item], outfits: RaggedArray, names: Sequence[str]) -> Verdicts:
         """For `outfits` whose rows are places in `items`. Errors call them by their `names`."""

@@ -1,13 +1,12 @@
 """The original benchmarks. Both sources name an item there as `<set_id>_<index>`."""
 
 import re
-from typing import Annotated, Any, NotRequired
+from typing import Annotated, Any, NotRequired, TypedDict
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic import Field, TypeAdapter
-from typing_extensions import TypedDict
 
 from polyprep.dataset.converted import use_names
 from polyprep.dataset.ragged import RaggedArray

@@ -188,7 +188,7 @@ def _as_json(columns: dict[str, pa.Array], rows: int) -> pa.Array:
     codes = np.zeros(rows, np.int64)
     for values in columns.values():
         codes = integer_codes(pa.array(codes * (rows + 1) + integer_codes(values) + 1)).astype(np.int64)
-    examples = pa.table(columns).take(first_rows(codes, codes.max() + 1))
+    examples = pa.table(columns).take(first_rows(codes, int(codes.max()) + 1))
     texts = [json.dumps(row) for batch in examples.to_batches(1 << 14) for row in batch.to_pylist()]
     return pa.array(texts).take(codes)
 

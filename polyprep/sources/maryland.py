@@ -1,12 +1,11 @@
 """The Maryland dump of Han et al."""
 
 import re
-from typing import Annotated, NotRequired
+from typing import Annotated, NotRequired, TypedDict
 
 import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic import Field, TypeAdapter, with_config
-from typing_extensions import TypedDict
 
 from polyprep.dataset.tables import ITEM_LABELS, OUTFIT_LABELS
 from polyprep.sources.labels import (

@@ -1,11 +1,10 @@
 """Polyvore Outfits, by Vasileva et al."""
 
 from pathlib import PurePosixPath
-from typing import Annotated, Any, NotRequired
+from typing import Annotated, Any, NotRequired, TypedDict
 
 import pyarrow as pa
 from pydantic import Field, TypeAdapter, with_config
-from typing_extensions import TypedDict
 
 from polyprep.dataset.splits import SPLITS
 from polyprep.dataset.tables import ITEM_LABELS, OUTFIT_LABELS

@@ -3,13 +3,11 @@
 import logging
 import sys
 from collections.abc import Iterable
-from typing import TypeVar
 
 log = logging.getLogger("polyprep")
-T = TypeVar("T")
 
 
-def progress(steps: Iterable[T], label: str | None, total: int) -> Iterable[T]:
+def progress[T](steps: Iterable[T], label: str | None, total: int) -> Iterable[T]:
     if label is None or total < 2 or not sys.stderr.isatty():
         return steps
     from rich.console import Console

@@ -7,7 +7,7 @@ import textwrap
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from types import UnionType
-from typing import Annotated, Any, TypeVar, Union, get_args, get_origin
+from typing import Annotated, Any, Union, get_args, get_origin
 
 from pydantic import BaseModel
 from pydantic.fields import FieldInfo
@@ -15,7 +15,6 @@ from pydantic.fields import FieldInfo
 from polyprep.store.errors import SettingsError, suggestion
 from polyprep.store.settings import PathLike, Settings
 
-Result = TypeVar("Result")
 Overrides = dict[str, Any]
 DOCSTRING_WIDTH = 112
 
@@ -60,7 +59,7 @@ def _with_meanings(docstring: str, fields: Mapping[str, FieldInfo]) -> str:
     return "\n".join([arguments, *meanings]) + "\n\nReturns:" + result
 
 
-def public(function: Callable[..., Result]) -> Callable[..., Result]:
+def public[Result](function: Callable[..., Result]) -> Callable[..., Result]:
     """Replace each keyword-only parameter of `function` with the fields of its settings class.
 
     A parameter annotated with the class gets the keywords parsed. One annotated `Annotated[Overrides, TheClass]` gets

@@ -5,6 +5,7 @@ import gc
 import multiprocessing
 import os
 import signal
+import sys
 import threading
 import time
 import warnings
@@ -13,14 +14,11 @@ from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecutor, wait
 from contextlib import closing
 from functools import cache, lru_cache
-from typing import TypeVar
 
 from polyprep.store.console import progress
 from polyprep.store.errors import PolyprepError
 from polyprep.store.settings import Workers
 
-Unit = TypeVar("Unit")
-Result = TypeVar("Result")
 CONNECT_SECONDS = 5
 PHOTOS_FOR_PROCESSES = 4000  # fewer are done on threads before processes have started
 IDLE_SECONDS = 3  # a worker process waits so long for the next step's work
@@ -36,7 +34,7 @@ WORKER_ENVIRONMENT = {
 }
 
 
-def in_tasks(units: list[Unit], size: int) -> list[list[Unit]]:
+def in_tasks[Unit](units: list[Unit], size: int) -> list[list[Unit]]:
     return [units[start : start + size] for start in range(0, len(units), size)]
 
 
@@ -47,7 +45,7 @@ def core_count() -> int:
     return cpu_count()
 
 
-def parallel_map(
+def parallel_map[Unit, Result](
     work: Callable[[Unit], Result],
     units: Sequence[Unit],
     workers: Workers,
@@ -74,7 +72,7 @@ def parallel_map(
         yield from progress(results, label, len(units))
 
 
-def _in_order(
+def _in_order[Unit, Result](
     pool: Executor, work: Callable[[Unit], Result], units: Sequence[Unit], ahead: int | None
 ) -> Generator[Result]:
     begun: deque[Future[Result]] = deque()
@@ -95,17 +93,23 @@ def _in_order(
         wait([future for future in begun if not future.cancel()])  # so that none writes once the lock is gone
 
 
-def _on_threads(
+def _on_threads[Unit, Result](
     work: Callable[[Unit], Result], units: Sequence[Unit], jobs: int, ahead: int | None
 ) -> Generator[Result]:
     with ThreadPoolExecutor(jobs) as pool:
         yield from _in_order(pool, work, units, ahead)
 
 
+def _skip_last_collection() -> None:
+    # Triton, which parts of torch import, prints each of its objects that outlives the interpreter as a leak.
+    if "triton" not in sys.modules:
+        gc.freeze()
+
+
 def collect_garbage_rarely() -> None:
     """For a process of polyprep's own. The collector slows imports and the exit, and finds next to nothing here."""
     gc.set_threshold(OBJECTS_PER_COLLECTION)
-    atexit.register(gc.freeze)
+    atexit.register(_skip_last_collection)
 
 
 def _start_worker(parent: int) -> None:
@@ -135,7 +139,7 @@ def _process_pool(jobs: int, parent: int, working_folder: str) -> Executor:
 atexit.register(_process_pool.cache_clear)  # a pool that outlives loky's own module prints an error
 
 
-def _in_processes(
+def _in_processes[Unit, Result](
     work: Callable[[Unit], Result], units: Sequence[Unit], jobs: int, ahead: int | None
 ) -> Generator[Result]:
     try:
@@ -147,7 +151,7 @@ def _in_processes(
         ) from None
 
 
-def _on_cluster(
+def _on_cluster[Unit, Result](
     work: Callable[[Unit], Result], units: Sequence[Unit], scheduler: str, jobs: int | None
 ) -> Generator[Result]:
     import joblib

@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from types import NoneType
-from typing import Annotated, Any, Literal, NamedTuple, Self, TypeVar, get_args, get_origin
+from typing import Annotated, Any, Literal, NamedTuple, Self, get_args, get_origin
 
 import yaml
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
@@ -18,7 +18,6 @@ SWITCH = "switch"
 Switch = Annotated[bool, SWITCH]  # a stored setting, so its flag has a --no- form to undo it
 # Marks a setting that came after its step's first release. At its default it is not stored, so no fingerprint changes.
 ADDED = "added"
-Part = TypeVar("Part", bound="Settings")
 
 
 class Typed(NamedTuple):
@@ -74,7 +73,7 @@ class Settings(BaseModel):
     def from_recipe(cls, recipe: PathLike | None, overrides: Mapping[str, Any]) -> Self:
         return cls.parse({**(read_yaml(recipe) if recipe else {}), **overrides}, recipe)
 
-    def part(self, kind: type[Part]) -> Part:
+    def part[Part: Settings](self, kind: type[Part]) -> Part:
         """The settings of one step, out of those of a command that runs several."""
         return kind(**{name: value for name, value in self.given().items() if name in kind.model_fields})
 

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import BinaryIO, Protocol, TypeVar
+from typing import BinaryIO, Protocol
 
 from polyprep.store.disk import file_sha256, file_size, stream_sha256, write_atomically
 from polyprep.store.folder import WORK, FileRecord
@@ -23,7 +23,6 @@ class Sized(Protocol):
     def size(self) -> int: ...
 
 
-Unit = TypeVar("Unit", bound=Sized)
 Written = dict[str, tuple[int, str]]  # size and SHA-256, by path within the folder
 
 
@@ -90,7 +89,7 @@ class Stage(Writer):
         self.inputs: dict[str, str] = {}
         self.listing: str | None = None
 
-    def run_shards(
+    def run_shards[Unit: Sized](
         self, work: Callable[[Writer, Unit], None], units: Mapping[str, Unit], workers: Workers, label: str
     ) -> None:
         """Run `work` on each unit that no earlier run finished. A unit's key covers all that its files depend on."""
@@ -148,7 +147,7 @@ def _write_receipt(path: Path, written: Written) -> None:
     write_atomically(path, json.dumps(written).encode(), durable=False)
 
 
-def _run_shard(
+def _run_shard[Unit: Sized](
     work: Callable[[Writer, Unit], None], root: Path, receipts: str, keyed: tuple[str, Unit]
 ) -> tuple[str, Written]:
     key, unit = keyed

@@ -43,7 +43,7 @@ def categories_of(dataset: Dataset, train_rows: np.ndarray) -> Categories:
     if has_too_many:
         codes = _commonest(codes, train_rows)
 
-    examples = kept.take(first_rows(codes[kept_rows], codes.max() + 1)).to_pydict()
+    examples = kept.take(first_rows(codes[kept_rows], int(codes.max()) + 1)).to_pydict()
     names = dataset.category_labels(examples["category_id"])
     types = [
         name if kind == "unknown" else kind for name, kind in zip(names, examples["semantic_category"], strict=True)

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from polyprep.curate.settings import (
     BY_OUTFIT,
@@ -19,14 +19,14 @@ from polyprep.store.draft import Draft
 from polyprep.store.settings import PathLike, Reset, Settings
 from polyprep.workflows.settings import BuildSettings, ConversionSettings, SplitCommand
 
-StepSettings = TypeVar("StepSettings", bound=Settings)
-
 
 def _stored(draft: Draft, step: str) -> dict[str, Any]:
     return dict(draft.steps[step].settings) if step in draft.steps else {}
 
 
-def _over_stored(kind: type[StepSettings], command: Reset, stored: Mapping[str, Any]) -> StepSettings:
+def _over_stored[StepSettings: Settings](
+    kind: type[StepSettings], command: Reset, stored: Mapping[str, Any]
+) -> StepSettings:
     given = command.part(kind).given()
     return kind.parse(given if command.reset else {**stored, **given})
 
