@@ -1,6 +1,7 @@
 """The strong alternatives for `embed`: OpenVINO at its defaults, and the backends of sentence-transformers.
 
-They need an environment of their own, since they hold transformers back. docs/performance.md says how to make it.
+They need an environment of their own, since they hold torch and transformers back.
+docs/performance.md says how to make it.
 """
 
 import json
