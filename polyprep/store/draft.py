@@ -15,8 +15,27 @@ from polyprep.store.folder import REPORT, STAGED, WORK, Folder, Manifest, Step, 
 from polyprep.store.journal import commit, finish_interrupted_commit, plan_commit
 from polyprep.store.outputs import refuse_managed_path
 from polyprep.store.ownership import SYSTEM_FILES, Survey, is_as_written, keep_edited_copy, take_survey
+from polyprep.store.parquet import from_parquet
 from polyprep.store.settings import PathLike, fingerprint
 from polyprep.store.stage import Stage, receipts_of
+
+
+def _is_same_result(new: Step, new_root: Path, old: Step, old_root: Path) -> bool:
+    """Whether the same inputs gave the same data, whichever version of the code or of pyarrow wrote it."""
+
+    def is_same_file(name: str) -> bool:
+        if new.files[name] == old.files[name]:
+            return True
+        # Each release of pyarrow writes a table as other bytes.
+        old_file = old_root / name
+        if not (name.endswith(".parquet") and old_file.is_file() and file_sha256(old_file) == old.files[name].sha256):
+            return False
+        return from_parquet((new_root / name).read_bytes()).equals(from_parquet(old_file.read_bytes()))
+
+    ignored = {"fingerprint", "version", "files"}
+    if new.model_dump(mode="json", exclude=ignored) != old.model_dump(mode="json", exclude=ignored):
+        return False
+    return new.files.keys() == old.files.keys() and all(map(is_same_file, new.files))
 
 
 class Draft(Folder):
@@ -75,7 +94,7 @@ class Draft(Folder):
             files=stage.records(),
             listing=stage.listing,
         )
-        if (old := self.committed.get(name)) and step.has_result_of(old):
+        if (old := self.committed.get(name)) and _is_same_result(step, stage.root, old, self.path):
             step.fingerprint = old.fingerprint  # so that runs, and all else built on it, stay valid
         self.adopt(name, step, stage.root, editable)
 

@@ -99,11 +99,6 @@ class Step(BaseModel):
     files: dict[Name, FileRecord]
     listing: Name | None  # a sha256sum file, for outputs too many for the manifest
 
-    def has_result_of(self, other: "Step") -> bool:
-        """Whether the same inputs gave the same files, whichever version of the code made them."""
-        labels = {"fingerprint", "version"}
-        return self.model_dump(mode="json", exclude=labels) == other.model_dump(mode="json", exclude=labels)
-
     def listed(self, root: Path, edition: Edition | None = None) -> dict[str, str]:
         """The hashes in the listing, by path within the folder."""
         if self.listing is None:

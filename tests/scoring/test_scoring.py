@@ -70,7 +70,7 @@ def test_a_sideways_phone_photo_scores_as_the_upright_one(scorer, outfits, tmp_p
     sideways.save(tmp_path / "IMG.PNG", exif=exif)
     photos = [first, tmp_path / "IMG.PNG", Image.open(tmp_path / "IMG.PNG"), sideways]
     upright, from_file, opened, untagged = (scorer.score([[(photo, name), *rest]])[0].score for photo in photos)
-    assert from_file == opened == pytest.approx(upright, abs=1e-6)
+    assert [from_file, opened] == pytest.approx([upright, upright], abs=1e-6)
     assert untagged != pytest.approx(upright, abs=1e-4)
 
 

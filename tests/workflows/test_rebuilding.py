@@ -2,8 +2,10 @@
 
 import hashlib
 import shutil
+from functools import partial
 
 import datasets
+import pyarrow.parquet as pq
 import pytest
 
 import polyprep
@@ -128,6 +130,26 @@ def test_a_new_built_in_taxonomy_gives_a_new_fingerprint(raw, built, own_dataset
 def test_a_new_version_with_the_same_result_keeps_runs_valid(raw, built, own_dataset, tmp_path, monkeypatch):
     change_the_taxonomy(monkeypatch, tmp_path, category=None)
     assert polyprep.build(raw, own_dataset).fingerprint == polyprep.Dataset(built).fingerprint
+
+
+def test_the_same_tables_from_another_parquet_writer_keep_runs_valid(raw, built, own_dataset, tmp_path, monkeypatch):
+    change_the_taxonomy(monkeypatch, tmp_path, category=None)
+    monkeypatch.setattr(pq, "write_table", partial(pq.write_table, write_page_checksum=True))
+    rebuilt = polyprep.build(raw, own_dataset)
+    assert contents(rebuilt.path / "kept_items") != contents(built / "kept_items")
+    assert rebuilt.fingerprint == polyprep.Dataset(built).fingerprint
+    assert polyprep.verify(rebuilt).faults == []
+
+
+def test_other_rows_with_the_same_counts_give_a_new_fingerprint(raw, built, own_dataset, tmp_path, monkeypatch):
+    write_table = pq.write_table
+
+    def write_rejects_backwards(table, *arguments, **options):
+        write_table(table[::-1] if "reason" in table.column_names else table, *arguments, **options)
+
+    change_the_taxonomy(monkeypatch, tmp_path, category=None)
+    monkeypatch.setattr(pq, "write_table", write_rejects_backwards)
+    assert polyprep.build(raw, own_dataset).fingerprint != polyprep.Dataset(built).fingerprint
 
 
 def test_an_export_of_older_code_is_written_again(tmp_path, out):
