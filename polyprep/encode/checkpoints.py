@@ -22,6 +22,7 @@ from polyprep.store.settings import fingerprint
 
 ALIASES = {"resnet18": RESNET, "resnet-18": RESNET}
 FAMILIES = {"image": "ResNet-18, CLIP, SigLIP or DINOv2", "text": "Sentence-BERT, CLIP or SigLIP"}
+LONGEST_HUB_WAIT = 20 * 24 * 3600  # seconds
 
 
 class Checkpoint(NamedTuple):
@@ -98,9 +99,11 @@ def _cached_snapshot(name: str, revision: str | None) -> Path | None:
 
 
 def _download(name: str, revision: str | None, modality: str) -> Path:
-    from huggingface_hub import hf_hub_download, snapshot_download
+    from huggingface_hub import constants, hf_hub_download, snapshot_download
     from huggingface_hub.errors import EntryNotFoundError
 
+    # For a slow mirror, this may be set to years. It overrides any argument, and httpcore2 overflows at 25 days.
+    constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, LONGEST_HUB_WAIT)
     log.info("Downloading %s", name)
     snapshot = Path(snapshot_download(name, revision=revision, allow_patterns=SMALL_FILES))
     _refuse_other_layouts(name, snapshot)
@@ -138,8 +141,9 @@ def _from_hub(name: str, modality: str, revision: str | None) -> Checkpoint:
         )
     _refuse_other_layouts(name, snapshot)
     if lacking := _lacking(name, snapshot, modality):
+        outcome = f"failed ({failure})" if failure else "did not supply that"
         raise PolyprepError(
-            f"{name}: the Hugging Face cache lacks {', '.join(lacking)}, and downloading did not supply that. "
+            f"{name}: the Hugging Face cache lacks {', '.join(lacking)}, and downloading {outcome}. "
             f"If it is a {FAMILIES[modality]} model, {remedy}"
         )
     return Checkpoint(name, snapshot.name, snapshot)

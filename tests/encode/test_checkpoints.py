@@ -21,7 +21,7 @@ from transformers import (
 
 import polyprep
 from polyprep.encode.settings import MINILM
-from tests.support import SKIRT, TOP, cached_features, cli_error, edit_json, outfit, write_dump
+from tests.support import SKIRT, TOP, cached_features, cli_error, edit_json, outfit, spawn, write_dump
 
 
 @pytest.fixture
@@ -60,6 +60,24 @@ def test_a_partial_cache_is_completed_or_refused(names, minilm, tmp_path, monkey
         offline.setattr(constants, "HF_HUB_OFFLINE", True)
         assert "cache lacks" in cli_error("embed", names)
     np.testing.assert_allclose(text_features(names, MINILM), expected, atol=1e-6)
+
+
+def test_a_partial_cache_that_cannot_be_completed_says_why(names, minilm, tmp_path, monkeypatch):
+    def time_out(*arguments, **options):
+        raise TimeoutError
+
+    partial_cache(minilm, tmp_path / "hub", monkeypatch, ["modules.json"])
+    monkeypatch.setattr("huggingface_hub.snapshot_download", time_out)
+    assert "lacks modules.json, and downloading failed (TimeoutError)" in cli_error("embed", names)
+
+
+def test_a_download_works_under_a_timeout_of_years(names, minilm, tmp_path, monkeypatch):
+    partial_cache(minilm, tmp_path / "hub", monkeypatch, ["modules.json"])
+    monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path / "hub"))
+    monkeypatch.setenv("HF_HUB_ETAG_TIMEOUT", "1500000000")
+    embedded = spawn("embed", names)  # a new process, since an open connection would hide the fault
+    assert embedded.returncode == 0, embedded.stderr
+    assert list(tmp_path.glob("hub/*/snapshots/*/modules.json"))
 
 
 def test_a_folder_that_lacks_a_file_or_a_weight_is_refused(names, minilm, tmp_path):
