@@ -72,10 +72,11 @@ def test_a_partial_cache_that_cannot_be_completed_says_why(names, minilm, tmp_pa
 
 
 def test_a_download_works_under_a_timeout_of_years(names, minilm, tmp_path, monkeypatch):
-    partial_cache(minilm, tmp_path / "hub", monkeypatch, ["modules.json"])
+    # The timeout counts when a connection opens, so this takes a new process, and several files to fetch at once.
+    partial_cache(minilm, tmp_path / "hub", monkeypatch, ["*.json"])
     monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path / "hub"))
     monkeypatch.setenv("HF_HUB_ETAG_TIMEOUT", "1500000000")
-    embedded = spawn("embed", names)  # a new process, since an open connection would hide the fault
+    embedded = spawn("embed", names)
     assert embedded.returncode == 0, embedded.stderr
     assert list(tmp_path.glob("hub/*/snapshots/*/modules.json"))
 
