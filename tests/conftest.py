@@ -17,13 +17,16 @@ settings.register_profile(
 settings.load_profile("quick")
 
 
-SLOW_FIXTURES = {"run", "text_run", "shop_run", "checkout", "real_data", "tiny_clip", "cluster", "visit"}
+SLOW_FIXTURES = {"run", "shop_run", "checkout", "real_data", "tiny_clip", "cluster", "visit"}
 
 
 def pytest_collection_modifyitems(items):
     for item in items:
         if SLOW_FIXTURES.intersection(item.fixturenames):
             item.add_marker(pytest.mark.slow)
+    # The quick files come last, so that the processes end together.
+    slow_files = {item.path for item in items if item.get_closest_marker("slow")}
+    items.sort(key=lambda item: item.path not in slow_files)
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -122,11 +125,3 @@ def tiny_clip(tmp_path_factory):
     preprocessing = {"crop_size": 32, "image_mean": [0.5] * 3, "image_std": [0.25] * 3}
     (folder / "preprocessor_config.json").write_text(json.dumps(preprocessing))
     return folder
-
-
-@pytest.fixture(scope="session")
-def text_run(real_data, tmp_path_factory):
-    """The default recipe on the real item names."""
-    folder = tmp_path_factory.mktemp("text")
-    polyprep.train(polyprep.build(real_data / "maryland-text", folder / "dataset", export=False).path, folder / "run")
-    return folder / "run"

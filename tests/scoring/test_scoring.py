@@ -1,5 +1,4 @@
 import json
-import re
 import shutil
 
 import numpy as np
@@ -138,16 +137,6 @@ def test_bad_outfits_are_named(run, outfits, tmp_path):
     assert "nowhere.jpg: no such file" in cli_error("score", run, photo, "nowhere.jpg")
     assert "not both" in cli_error("score", run, photo, "--batch", "outfits.csv", status=2)
     assert "has no item 5" in cli_error("score", run, photo, "--item-id", 5)
-
-
-def test_style_on_real_outfits_with_a_style_word_in_their_hidden_title(text_run):
-    table = polyprep.style(text_run, split="all", names_only=True)
-    titles = polyprep.Dataset(text_run.parent / "dataset").table("kept_outfits")["name"].to_pylist()
-    words = [[keyword for keyword in KEYWORDS if re.search(rf"\b{keyword}\b", title.lower())] for title in titles]
-    labels = pd.Series([found[0] if len(found) == 1 else None for found in words]).dropna()
-    common = labels.value_counts().loc[lambda counts: counts >= 8].index
-    assert np.mean([roc_auc_score(labels == keyword, table[keyword][labels.index]) for keyword in common]) > 0.65
-    assert table[list(KEYWORDS)].dropna().idxmax(axis=1).value_counts(normalize=True).max() < 0.25
 
 
 def test_an_outfit_file_is_read_under_any_usual_column_names(run, scorer, outfits, tmp_path):

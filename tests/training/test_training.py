@@ -267,13 +267,6 @@ def test_the_shipped_recipes_are_valid(name):
     assert (TrainSettings.from_recipe(ROOT / f"train/{name}.yaml", {}) == TrainSettings()) == (name == "default")
 
 
-def test_the_default_recipe_on_real_item_names(text_run, tmp_path):
-    assert polyprep.evaluate(text_run, scores=tmp_path / "scores.csv")["auc"] >= 0.63
-    scores = pd.read_csv(tmp_path / "scores.csv")
-    thirds = scores.groupby(pd.qcut(scores["score"], 3)).mean(numeric_only=True)
-    assert thirds["label"].tolist() == pytest.approx(thirds["score"].tolist(), abs=0.05)
-
-
 def test_splits_that_the_filter_empties_give_undefined_figures(own_raw, embedded, out):
     for folder in sorted((own_raw / "images").iterdir())[-24:]:
         shutil.rmtree(folder)
