@@ -11,6 +11,9 @@ import polyprep
 from polyprep.sources.generated import generate_catalogue, generate_dump
 from polyprep.store.stage import Writer
 
+# So that an assertion that fails in these shows its values, as it does in a test.
+pytest.register_assert_rewrite("tests.support", "tests.verdicts")
+
 settings.register_profile(
     "quick", max_examples=60, deadline=None, derandomize=True, database=None, suppress_health_check=list(HealthCheck)
 )
